@@ -1,0 +1,54 @@
+"""Errors whose message is meant for the user."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+_EXTRA_MODULES = {
+    "heic": ("pillow_heif",),
+    "video": ("av",),
+    "serve": ("fastapi", "fastapi_offline", "uvicorn", "python_multipart", "prometheus_client"),
+    "report": ("matplotlib", "jinja2"),
+    "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript"),
+    "ray": ("ray",),
+}
+
+
+class UnspoofError(Exception):
+    """A problem that the user can fix. The message is one line and names the cause."""
+
+
+class MediaError(UnspoofError):
+    """A photo or video that cannot be read."""
+
+
+class LimitError(MediaError):
+    """A photo or video past a stated limit."""
+
+
+class MissingExtraError(UnspoofError):
+    """A feature whose optional dependencies are not installed."""
+
+
+def require(extra: str, purpose: str) -> None:
+    """Say what to install unless the extra's packages are there."""
+    if any(find_spec(module) is None for module in _EXTRA_MODULES[extra]):
+        raise MissingExtraError(
+            f"{purpose} needs the '{extra}' extra: "
+            f'run pip install ".[{extra}]" in a clone of unspoof'
+        )
+
+
+def describe_invalid(error: "ValidationError") -> str:
+    """Pydantic's complaints on one line."""
+    causes = []
+    for item in error.errors():
+        key = ".".join(map(str, item["loc"]))
+        if item["type"] == "extra_forbidden":
+            causes.append(f"unknown key '{key}'")
+        else:
+            cause = item["msg"].removeprefix("Value error, ")
+            causes.append(f"{key}: {cause}" if key else cause)
+    return "; ".join(causes)

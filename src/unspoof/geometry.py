@@ -1,0 +1,61 @@
+"""Boxes, and the square that the classifier sees around a face."""
+
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """Left, top, width and height in pixels, after EXIF rotation. It may overhang the image."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @property
+    def area(self) -> float:
+        return self.w * self.h
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.w / 2, self.y + self.h / 2
+
+    @property
+    def corners(self) -> tuple[float, float, float, float]:
+        return self.x, self.y, self.x + self.w, self.y + self.h
+
+    def scaled(self, factor: float) -> "Box":
+        """The same region of an image resized by `factor`."""
+        return Box(self.x * factor, self.y * factor, self.w * factor, self.h * factor)
+
+    def moved(self, right: float, down: float) -> "Box":
+        return Box(self.x + right, self.y + down, self.w, self.h)
+
+    def grown(self, factor: float) -> "Box":
+        """The box enlarged about its centre."""
+        w, h = self.w * factor, self.h * factor
+        return Box(self.x - (w - self.w) / 2, self.y - (h - self.h) / 2, w, h)
+
+    def rounded(self) -> "Box":
+        return Box(*(round(value) for value in self))
+
+    def intersection(self, other: "Box") -> "Box":
+        left, top = max(self.x, other.x), max(self.y, other.y)
+        right = min(self.x + self.w, other.x + other.w)
+        bottom = min(self.y + self.h, other.y + other.h)
+        return Box(left, top, max(right - left, 0), max(bottom - top, 0))
+
+    def clipped(self, size: tuple[int, int]) -> "Box":
+        return self.intersection(Box(0, 0, *size))
+
+    def iou(self, other: "Box") -> float:
+        shared = self.intersection(other).area
+        return shared / (self.area + other.area - shared) if shared else 0.0
+
+
+def context_square(face: Box, size: tuple[int, int], scale: float) -> Box:
+    """A square `scale` times the face, capped at the shorter side and shifted to stay inside."""
+    side = min(scale * max(face.w, face.h), *size)
+    x, y = face.centre
+    left = min(max(x - side / 2, 0), size[0] - side)
+    top = min(max(y - side / 2, 0), size[1] - side)
+    return Box(left, top, side, side)

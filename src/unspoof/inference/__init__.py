@@ -1,0 +1,1 @@
+"""Checking photos and videos with ONNX Runtime."""

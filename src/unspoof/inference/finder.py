@@ -1,0 +1,66 @@
+"""The face finder: a centre heat map with a box at every cell."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from unspoof.geometry import Box
+from unspoof.inference.runtime import Device, open_session
+
+FINDER_FILE = "finder.onnx"
+STRIDE = 32  # Input sides are multiples of the network's coarsest stride.
+SMALLEST_FACE = 0.1  # Longer side of a face over the shorter side of the frame.
+_THRESHOLD = 0.45
+_VOTING_THRESHOLD = 0.2
+_MOST_ASPECT = 8
+
+
+class FaceFinder:
+    def __init__(
+        self, graph: Path, side: int = 192, threads: int | None = None, device: Device = "cpu"
+    ) -> None:
+        self._session = open_session(graph, threads, device)
+        self._side = side
+
+    def find(self, image: Image.Image, threshold: float = _THRESHOLD) -> list[Box]:
+        """The faces in an RGB image, largest first."""
+        zoom = self._side / max(min(image.size), max(image.size) / _MOST_ASPECT)
+        width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in image.size)
+        small = image.resize((width, height), Image.Resampling.BOX if zoom < 1 else None)
+        scores, boxes = self._session.run(None, {"pixels": np.asarray(small)[None]})
+        stretch = np.array([image.width / width, image.height / height] * 2)
+        faces = merge_cells(scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold)
+        # The margin keeps a face that is just in range when its box comes out small.
+        least = 0.7 * SMALLEST_FACE * min(image.size)
+        return sorted((f for f in faces if max(f.w, f.h) >= least), key=lambda f: -f.area)
+
+    def confirm(self, image: Image.Image, box: Box) -> Box | None:
+        """Our own box for the face that `box` points at, or None where it holds no face."""
+        region = box.grown(3).rounded().clipped(image.size)
+        if min(region.w, region.h) < 1:
+            return None
+        faces = [face.moved(region.x, region.y) for face in self.find(image.crop(region.corners))]
+        best = max(faces, key=box.iou, default=None)
+        return best if best and best.iou(box) >= 0.25 else None
+
+
+def merge_cells(
+    scores: NDArray[np.float32], boxes: NDArray[np.float64], threshold: float
+) -> list[Box]:
+    """One box a face: cells whose centres agree with the strongest cell's vote on its box."""
+    voters = scores > _VOTING_THRESHOLD
+    scores, cells = scores[voters], boxes[voters]
+    faces: list[Box] = []
+    while len(scores) and scores.max() >= threshold:
+        best = cells[scores.argmax()]
+        agree = (np.abs(cells[:, :2] - best[:2]) <= 0.35 * best[2:]).all(axis=1)
+        agree[scores.argmax()] = True
+        weights = scores[agree] ** 2
+        x, y, w, h = (weights @ cells[agree] / weights.sum()).tolist()
+        face = Box(x - w / 2, y - h / 2, w, h)
+        if all(face.iou(other) < 0.35 for other in faces):
+            faces.append(face)
+        scores, cells = scores[~agree], cells[~agree]
+    return faces

@@ -1,0 +1,61 @@
+"""Whether a capture is good enough to judge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from unspoof.geometry import Box
+from unspoof.inference.crop import View
+from unspoof.inference.spec import Gates
+from unspoof.media.images import Frame
+
+_PATCH = 32
+
+
+@dataclass(frozen=True)
+class Quality:
+    face_pixels: float  # The face's longer side in the original photo.
+    frame_share: float  # The face's area over the photo's.
+    visible: float  # The share of the face inside the photo.
+    brightness: float  # The grey level that a tenth of the face's middle exceeds.
+    clipped: float  # The share of the face's middle that is white.
+    contrast: float  # The deviation of its grey levels.
+    sharpness: float  # The deviation of their Laplacian over `contrast`.
+    colour: float  # How much the crop's colour varies, in grey levels.
+
+    def problem(self, gates: Gates) -> str | None:
+        """The reason code of the first gate that fails."""
+        passes = {
+            "too_small": self.face_pixels >= gates.least_face_pixels,
+            "too_close": self.frame_share <= gates.most_frame_share,
+            "cut_off": self.visible >= gates.least_visible,
+            "too_dark": self.brightness >= gates.least_brightness,
+            "washed_out": self.clipped <= gates.most_clipped
+            and (self.contrast >= gates.least_contrast or self.brightness < 128),
+            "no_colour": self.colour >= gates.least_colour,
+            "blurred": self.sharpness >= gates.least_sharpness,
+        }
+        return next((reason for reason, passed in passes.items() if not passed), None)
+
+
+def measure_quality(frame: Frame, face: Box, view: View) -> Quality:
+    size = frame.image.size
+    middle = view.face.grown(0.8).scaled(view.image.width).clipped(view.image.size)
+    if not middle.area:
+        middle = Box(0, 0, *view.image.size)
+    patch = view.image.resize((_PATCH, _PATCH), Image.Resampling.BILINEAR, middle.corners)
+    grey = np.asarray(patch.convert("L"), np.float32)
+    around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
+    contrast = float(grey.std())
+    sparse = np.asarray(view.image.resize((16, 16), Image.Resampling.NEAREST), np.float32)
+    return Quality(
+        face_pixels=max(face.w, face.h) / frame.scale,
+        frame_share=face.area / (size[0] * size[1]),
+        visible=face.clipped(size).area / face.area,
+        brightness=float(np.sort(grey, axis=None)[grey.size * 9 // 10]),
+        clipped=np.count_nonzero(grey >= 248) / grey.size,
+        contrast=contrast,
+        sharpness=float((around - 4 * grey[1:-1, 1:-1]).std()) / max(contrast, 1),
+        colour=float((sparse[..., ::2] - sparse[..., 1:2]).std()),
+    )

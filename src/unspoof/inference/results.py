@@ -1,0 +1,96 @@
+"""What a check returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from unspoof.geometry import Box
+
+Verdict = Literal["live", "attack", "undecided", "error"]
+
+HINTS = {
+    "no_face": "Face the camera, with your whole face in view.",
+    "too_small": "Move closer.",
+    "too_close": "Move back, so that your head and shoulders show.",
+    "cut_off": "Move to the middle, so that your whole face shows.",
+    "too_dark": "Add more light on your face.",
+    "washed_out": "Move out of the glare, or turn the light down.",
+    "blurred": "Hold still, and wipe the lens.",
+    "no_colour": "Use a colour camera, with no filter.",
+    "uncertain": "Try again in even light, facing the camera.",
+    "no_score": "The model gave no usable score. Try again.",
+    "too_few_live_frames": "Keep your face in view for the whole video.",
+    "settling": "Hold still for a moment.",
+}
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Each patch's share of a face's logit over `region`. Below zero speaks for attack."""
+
+    region: Box
+    evidence: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A verdict, P(live), and why it is undecided. Truthy only when live."""
+
+    verdict: Verdict
+    score: float | None = None
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict == "live"
+
+    @property
+    def hint(self) -> str | None:
+        """What the person can do about `reason`."""
+        return HINTS.get(self.reason or "")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("verdict", "score", "reason", "hint")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Face(Judgement):
+    box: Box
+    track: int | None = None  # In a stream: the same number for as long as it is the same face.
+    heat_map: HeatMap | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        track = {} if self.track is None else {"track": self.track}
+        return {"box": list(self.box), **super().to_dict(), **track}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Judgement):
+    """The answer for a photo, a video or one of its frames. `live` vouches for `faces[0]` alone."""
+
+    source: str | None = None
+    faces: tuple[Face, ...] = ()
+    time: float | None = None  # Seconds into a video of the frame that `faces` describes.
+    frames: tuple["Result", ...] = field(default=(), repr=False)
+    best_frame: Image.Image | None = field(default=None, repr=False, compare=False)
+    picture: Image.Image | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `check --json` prints. It holds no pixels."""
+        return {"source": self.source, **self._judged()} | (
+            {"frames": [frame._judged() for frame in self.frames]} if self.frames else {}
+        )
+
+    def _judged(self) -> dict[str, Any]:
+        time = {} if self.time is None else {"time": self.time}
+        return {**super().to_dict(), "faces": [face.to_dict() for face in self.faces], **time}
+
+
+def combine(faces: tuple[Face, ...]) -> Result:
+    """An image is an attack if any face is. Otherwise its largest face decides."""
+    if not faces:
+        return Result("undecided", None, "no_face")
+    decider = next((face for face in faces if face.verdict == "attack"), faces[0])
+    return Result(decider.verdict, decider.score, decider.reason, faces=faces)

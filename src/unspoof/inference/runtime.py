@@ -1,0 +1,46 @@
+"""ONNX Runtime sessions, with its telemetry off."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+from unspoof.errors import UnspoofError
+from unspoof.parallel import usable_cores
+
+if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+    warnings.warn(
+        "onnxruntime was imported before unspoof, so its telemetry may be on: "
+        "set ORT_DISABLE_TELEMETRY=1 before importing it",
+        stacklevel=2,
+    )
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+Device = Literal["cpu", "cuda"]
+
+
+def open_session(graph: Path, threads: int | None = None, device: Device = "cpu") -> Any:
+    """Load a graph. `threads` is the number that one call may use."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or min(usable_cores(), 4)
+    options.log_severity_level = 4  # Failures arrive as exceptions.
+    # The finder and the classifier take turns: an idle pool must not spin against the busy one.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = ["CPUExecutionProvider"]
+    if device == "cuda":
+        if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+            raise UnspoofError(
+                "CUDA needs another build of ONNX Runtime: "
+                "pip uninstall onnxruntime && pip install onnxruntime-gpu"
+            )
+        providers.insert(0, "CUDAExecutionProvider")
+    try:
+        session = onnxruntime.InferenceSession(str(graph), options, providers=providers)
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise UnspoofError(f"cannot load {graph}: {str(error).splitlines()[0]}") from error
+    if providers[0] not in session.get_providers():
+        raise UnspoofError("ONNX Runtime could not start CUDA: check the driver, CUDA and cuDNN")
+    return session

@@ -1,0 +1,8 @@
+import pytest
+
+import unspoof
+
+
+@pytest.fixture(scope="session")
+def checker():
+    return unspoof.Checker()
