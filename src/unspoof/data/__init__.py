@@ -1,0 +1,1 @@
+"""Manifests, and readers for the public data sets."""
