@@ -1,0 +1,185 @@
+"""Score files: ours, any other tool's with the same columns, and bob's."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unspoof.data.manifest import LABELS, parse_split
+from unspoof.data.tables import Table, open_table, parse_choice, parse_number, unescape
+from unspoof.errors import UnspoofError
+
+VERDICTS = ("live", "attack", "undecided", "error")
+_KNOWN = ("label", "verdict", "split", "species", "subject", "source", "clip")
+_CONDITION = ("degradation", "severity")
+_BOB_NAMES = {"label": "is_bonafide", "species": "attack_type", "subject": "claimed_id"}
+_NO_SCORE = ("", "na", "n/a", "#n/a", "null", "none")
+_CHUNK = 500
+
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Text cells, as indexes into their distinct values."""
+
+    codes: NDArray[np.int32]
+    names: list[str]
+
+    def is_(self, *names: str) -> Mask:
+        return np.array([name in names for name in self.names], bool)[self.codes]
+
+    def renamed(self, rename: Callable[[str], str]) -> "Column":
+        """Values that come out the same are merged."""
+        index: dict[str, int] = defaultdict(count().__next__)
+        merged = np.array([index[rename(name)] for name in self.names], np.int32)
+        return Column(merged[self.codes], list(index))
+
+    def present(self) -> list[str]:
+        """The values that some row has, in natural order."""
+        used = np.flatnonzero(np.bincount(self.codes))
+        return sorted((self.names[code] for code in used), key=_natural)
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """Rows of a score file. A score is NaN where there was no answer."""
+
+    scores: NDArray[np.float64]
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, name: str) -> Column:
+        """A column that the file lacks is empty in every row."""
+        return self.columns.get(name) or Column(np.zeros(len(self), np.int32), [""])
+
+    def where(self, rows: Mask | NDArray[np.intp]) -> "ScoreTable":
+        if rows.dtype == bool and rows.all():
+            return self
+        columns = {name: Column(c.codes[rows], c.names) for name, c in self.columns.items()}
+        return ScoreTable(self.scores[rows], columns)
+
+    def combined_codes(self, *names: str) -> Codes:
+        """A number for each distinct combination of these columns."""
+        codes = np.zeros(len(self), np.int64)
+        for name in names:
+            codes = codes * len(self[name].names) + self[name].codes
+        return codes
+
+    def sorted_scores(self, rows: Mask) -> NDArray[np.float64]:
+        return np.sort(self.scores[rows & ~np.isnan(self.scores)])
+
+
+def read_scores(path: Path, extra: Collection[str] = ()) -> ScoreTable:
+    """Read the columns that evaluation uses, and `extra` ones. Memory is a few bytes a cell."""
+    with open_table(path, "score") as table:
+        bob = "is_bonafide" in table.columns and "label" not in table.columns
+        names = {name: _BOB_NAMES.get(name, name) if bob else name for name in (*_KNOWN, *extra)}
+        names |= {name: name for name in _CONDITION}
+        for name in ("label", *extra):
+            if names[name] not in table.columns:
+                raise UnspoofError(f"{path} has no '{name}' column; it has {table.columns}")
+        places = {n: table.columns.index(own) for n, own in names.items() if own in table.columns}
+        scores, columns = _read_columns(table, places)
+    cleaners: dict[str, Callable[[str], str]] = {
+        "label": _bob_label if bob else lambda cell: parse_choice(cell, "label", LABELS),
+        "verdict": lambda cell: parse_choice(cell, "verdict", VERDICTS),
+        "split": parse_split,
+        "species": str.lower,
+    }
+    for name, column in columns.items():
+        try:
+            columns[name] = column.renamed(unescape).renamed(cleaners.get(name, str))
+        except ValueError as error:
+            raise UnspoofError(f"{path}: {error}") from None
+    return ScoreTable(scores, columns)
+
+
+def _read_columns(
+    table: Table, places: dict[str, int]
+) -> tuple[NDArray[np.float64], dict[str, Column]]:
+    indexes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in places}
+    codes: dict[str, list[NDArray[np.int32]]] = {name: [] for name in places}
+    scores, rows, score_place = [], iter(table), table.columns.index("score")
+    while chunk := list(islice(rows, _CHUNK)):
+        cells = list(zip(*chunk, strict=True))
+        scores.append(_parse_scores(cells[score_place], table.path))
+        for name, place in places.items():
+            codes[name].append(np.fromiter(map(indexes[name].__getitem__, cells[place]), np.int32))
+    if not scores:
+        raise UnspoofError(f"{table.path} has no rows")
+    columns = {name: Column(np.concatenate(codes[name]), list(indexes[name])) for name in places}
+    return np.concatenate(scores), columns
+
+
+def _parse_scores(cells: Sequence[str], path: Path) -> NDArray[np.float64]:
+    try:
+        scores = np.array([float(cell or "nan") for cell in cells])
+    except ValueError:
+        scores = np.array([_parse_score(unescape(cell), path) for cell in cells])
+    if np.isinf(scores).any():
+        raise UnspoofError(f"{path}: a score is infinite; leave it empty where there is none")
+    return scores
+
+
+def _parse_score(cell: str, path: Path) -> float:
+    try:
+        if cell.endswith("%"):
+            return parse_number(cell[:-1]) / 100
+        return math.nan if cell.lower() in _NO_SCORE else parse_number(cell)
+    except ValueError:
+        raise UnspoofError(f"{path}: the score '{cell}' is not a number") from None
+
+
+def _bob_label(cell: str) -> str:
+    # bob counts every other value as an attack, even "1", which silently turns a file over.
+    word = parse_choice(cell, "is_bonafide", ("true", "false"))
+    return word and ("live" if word == "true" else "attack")
+
+
+def _natural(name: str) -> list[tuple[float, str]]:
+    parts = re.split(r"(\d+(?:\.\d+)?)", name)
+    return [(float(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)]
+
+
+def pool_clips(table: ScoreTable) -> ScoreTable:
+    """One row a clip: the mean of its scores, and live only if most of its frames are."""
+    keys = table.combined_codes("source", "clip", "label", "species", "split", *_CONDITION)
+    alone = table["clip"].is_("")
+    keys[alone] = -1 - np.arange(alone.sum())
+    _, first, clip = np.unique(keys, return_index=True, return_inverse=True)
+    answered = ~np.isnan(table.scores)
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(clip, np.where(answered, table.scores, 0)) / np.bincount(clip, answered)
+    columns = dict(table.where(first).columns)
+    if table["verdict"].present() != [""]:
+        half = np.bincount(clip) / 2
+        most = [np.bincount(clip, table["verdict"].is_(verdict)) > half for verdict in LABELS]
+        columns["verdict"] = Column(np.select(most, [0, 1], 2).astype(np.int32), list(VERDICTS))
+    return ScoreTable(means, columns)
+
+
+def merge_species(table: ScoreTable, patterns: Sequence[str]) -> ScoreTable:
+    """Name each species after the first regular expression that matches it."""
+
+    def merged(species: str) -> str:
+        try:
+            return next(pattern for pattern in patterns if re.match(pattern, species, re.I))
+        except StopIteration:
+            if species in attacks:
+                raise UnspoofError(f"the species '{species}' matches none of {patterns}") from None
+            return species
+        except re.error as error:
+            raise UnspoofError(f"bad species pattern {error.pattern!r}: {error}") from None
+
+    attacks = table.where(table["label"].is_("attack"))["species"].present()
+    return ScoreTable(table.scores, table.columns | {"species": table["species"].renamed(merged)})
