@@ -1,0 +1,1 @@
+"""Running a model over a manifest, on one machine or many."""

@@ -1,0 +1,78 @@
+"""Scoring one manifest row, and writing the rows as a score file."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from unspoof.data.manifest import Sample, manifest_columns, manifest_rows, sample_planes
+from unspoof.data.tables import write_table
+from unspoof.geometry import Box
+from unspoof.inference.checker import Checker
+from unspoof.inference.results import Result
+from unspoof.inference.runtime import Device
+from unspoof.scoring.degrade import SEVERITIES, degrade
+
+ANSWER_COLUMNS = ("score", "verdict", "reason")
+CONDITION_COLUMNS = ("degradation", "severity")
+Answer = list[str]  # One cell for each answer column, then for each condition column if any.
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything but the rows that a process needs to score as any other would."""
+
+    model: str | os.PathLike[str] = "default"
+    boxes: bool = False
+    gates: bool = True
+    robustness: bool = False
+    target_apcer: float | None = None
+    target_bpcer: float | None = None
+    device: Device = "cpu"
+
+    def checker(self) -> Checker:
+        return Checker(
+            self.model,
+            gates=self.gates,
+            target_apcer=self.target_apcer,
+            target_bpcer=self.target_bpcer,
+            threads=1,
+            device=self.device,
+        )
+
+    def answers(self, checker: Checker, sample: Sample) -> list[Answer]:
+        """The row's answer and, for a robustness run, one for each degradation of it."""
+        planes = sample_planes(sample, checker.spec.crop.planes)
+        box = sample.box if self.boxes else None
+        result = checker.try_check(sample.path, box, **planes)
+        if not self.robustness:
+            return [answer_cells(result)]
+        answers = [[*answer_cells(result), "", ""]]
+        if result.verdict == "error" or result.frames:
+            return answers
+        frame = checker.load(sample.path)
+        face = result.faces[0].box.scaled(frame.scale) if result.faces else None
+        for name, severities in SEVERITIES.items():
+            for severity in () if planes and name == "framing" else severities:
+                whole = Box(0, 0, *frame.image.size)
+                image, moved = degrade(frame.image, face or whole, name, severity)
+                degraded = checker.try_check(image, moved if box else None, **planes)
+                answers.append([*answer_cells(degraded), name, f"{severity:g}"])
+        return answers
+
+
+def answer_cells(result: Result) -> Answer:
+    return ["" if result.score is None else repr(result.score), result.verdict, result.reason or ""]
+
+
+def write_scores(
+    file: Path, samples: Sequence[Sample], answers: Iterable[list[Answer]], robustness: bool = False
+) -> None:
+    added = ANSWER_COLUMNS + CONDITION_COLUMNS * robustness
+    columns = [name for name in manifest_columns(samples) if name not in added]
+
+    def rows() -> Iterator[list[str]]:
+        for cells, own in zip(manifest_rows(samples, columns, file), answers, strict=True):
+            yield from (cells + answer for answer in own)
+
+    write_table(file, [*columns, *added], rows())
