@@ -1,0 +1,83 @@
+"""Augmented views of a face, by recipe."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from PIL import Image, ImageOps
+from torchvision.transforms import v2
+
+from unspoof.geometry import Box
+from unspoof.inference.crop import View
+from unspoof.training.camera import log_uniform, vary_camera
+from unspoof.training.faces import Scene
+from unspoof.training.stream import Rng
+from unspoof.training.warp import Placement
+
+_RAND_AUGMENT = v2.RandAugment(num_ops=2, magnitude=6)
+
+
+def each_layer(view: View, change: Callable[[Image.Image], Image.Image], face: Box) -> View:
+    """Move the colour image and the planes together."""
+    return View(change(view.image), face, tuple(map(change, view.planes)))
+
+
+def mirror(view: View) -> View:
+    face = view.face
+    return each_layer(view, ImageOps.mirror, face._replace(x=1 - face.x - face.w))
+
+
+def rotate(view: View, degrees: float) -> View:
+    """Turn anticlockwise about the middle, leaving black corners."""
+    face = Placement((0.5, 0.5), (0.5, 0.5), 1, -degrees).box(view.face)
+    return each_layer(view, lambda layer: layer.rotate(degrees, Image.Resampling.BICUBIC), face)
+
+
+def reframe(view: View, window: Box, size: int) -> View:
+    """Show only `window`, in fractions of the view. Outside the view is black."""
+    x, y, w, h = view.face.moved(-window.x, -window.y)
+    corners = window.scaled(view.image.width).corners
+
+    def cut(layer: Image.Image) -> Image.Image:
+        return layer.crop(corners).resize((size, size), Image.Resampling.BILINEAR)
+
+    return each_layer(view, cut, Box(x / window.w, y / window.h, w / window.w, h / window.h))
+
+
+def with_torch_seed(
+    transform: Callable[[Image.Image], Image.Image], image: Image.Image, rng: Rng
+) -> Image.Image:
+    """Run a torchvision transform on our random stream, leaving PyTorch's as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        return transform(image)
+
+
+def framed_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
+    """Another detector's box, another distance and a tilt, with no trace at the edges."""
+    face = scene.face.grown(log_uniform(rng, 0.92, 1.08))
+    face = face.moved(*(rng.normal(0, 0.04, 2) * face[2:]))
+    close = rng.random() < 0.25
+    scale = (
+        rng.uniform(min(scene.closest, scale), scale) if close else scale * rng.uniform(0.88, 1.15)
+    )
+    scene = replace(scene, face=face)
+    if rng.random() < 0.3:
+        degrees = rng.uniform(-10, 10)
+        margin = math.cos(math.radians(degrees)) + abs(math.sin(math.radians(degrees)))
+        view = rotate(scene.view(scale * margin, 2 * size), degrees)
+        view = reframe(view, Box(0, 0, 1, 1).grown(0.98 / margin), size)
+    else:
+        view = scene.view(scale, size)
+    return mirror(view) if rng.random() < 0.5 else view
+
+
+def camera_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
+    view = framed_view(scene, scale, size, rng)
+    return replace(view, image=vary_camera(view.image, rng))
+
+
+def rand_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
+    view = framed_view(scene, scale, size, rng)
+    return replace(view, image=with_torch_seed(_RAND_AUGMENT, view.image, rng))

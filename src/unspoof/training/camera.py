@@ -1,0 +1,43 @@
+"""What cameras and rooms do to any scene. Both classes get it, so it never predicts the label."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageEnhance, ImageFilter
+
+from unspoof.scoring.degrade import add_noise, recompress
+from unspoof.training.stream import Rng
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image:
+    """Map each channel through its row of 256 levels between 0 and 1."""
+    return image.point(np.rint(curves.clip(0, 1) * 255).astype(int).ravel().tolist())
+
+
+def vary_camera(image: Image.Image, rng: Rng) -> Image.Image:
+    """Another exposure, white balance, lens, sensor and codec."""
+    dim = rng.random() < 0.2
+    if dim or rng.random() < 0.8:
+        gain = log_uniform(rng, 0.3, 0.7) if dim else log_uniform(rng, 0.75, 1.3)
+        balance = np.exp(rng.normal(0, 0.045, (3, 1)))
+        haze = rng.uniform(0, 0.12) * (rng.random() < 0.3)
+        levels = np.linspace(0, 1, 256) ** log_uniform(rng, 0.75, 1.35)
+        image = apply_curves(image, (haze + (1 - haze) * levels) * gain * balance)
+        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.65, 1.3))
+    lens = rng.random()
+    if lens < 0.2:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))
+    elif lens < 0.4:
+        shrink = rng.uniform(0.45, 0.9)
+        small = image.resize((round(image.width * shrink), round(image.height * shrink)))
+        image = small.resize(image.size, Image.Resampling.BILINEAR)
+    elif lens < 0.5:
+        image = ImageEnhance.Sharpness(image).enhance(rng.uniform(1.2, 2.2))
+    if rng.random() < (0.7 if dim else 0.25):
+        image = add_noise(image, rng.uniform(1, 5), rng)
+    if rng.random() < 0.3:
+        image = recompress(image, int(rng.integers(55, 96)))
+    return image

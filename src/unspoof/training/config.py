@@ -1,0 +1,202 @@
+"""Typed settings for each kind of run, and the presets."""
+
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from unspoof.errors import UnspoofError, describe_invalid
+from unspoof.inference.spec import Plane
+
+VITS = {
+    f"vit-{name[0]}": f"vit_{name}_patch14_reg4_dinov2.lvd142m"
+    for name in ("small", "base", "large")
+}
+
+
+class RunConfig(BaseModel):
+    """What every run needs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    backbone: str
+    weights: str = "hub"  # "hub", "random", or a local file or folder of timm weights.
+    size: int = Field(ge=28)
+    seed: int = Field(0, ge=0)
+    epochs: int = Field(10, ge=1)
+    epoch_images: int | None = Field(None, ge=1)  # None: as many as there are train rows.
+    batch_size: int = Field(16, ge=1)  # For each device.
+    lr: float = Field(gt=0)
+    head_lr: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.04, ge=0)
+    warmup: float = Field(0.1, gt=0, lt=1)
+    clip_norm: float | None = Field(3.0, gt=0)
+    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: int = Field(1, ge=1)
+    nodes: int = Field(1, ge=1)
+    precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
+    workers: int | None = Field(None, ge=0)
+    checkpoint_seconds: float = Field(120, ge=0)
+
+
+class FinderConfig(RunConfig):
+    backbone: str = "mobilenetv3_small_100.lamb_in1k"
+    size: int = Field(192, ge=64, multiple_of=32)
+    epoch_images: int | None = Field(8000, ge=1)
+    batch_size: int = Field(32, ge=1)
+    lr: float = Field(1.5e-3, gt=0)
+    head_lr: float = Field(4e-3, gt=0)
+    weight_decay: float = Field(0.02, ge=0)
+
+
+class FaceConfig(RunConfig):
+    """Runs that look at crops around faces."""
+
+    backbone: str = VITS["vit-s"]
+    size: int = Field(168, ge=28)
+    crop_scale: float = Field(2.7, ge=1)
+    working_side: int = Field(480, ge=64)
+    finder_side: int = Field(192, ge=64)
+    gates: bool = True  # False for cropped data: no quality gates, and boxes are trusted.
+    drop_path: float = Field(0.0, ge=0, lt=1)
+
+    @field_validator("backbone")
+    @classmethod
+    def _full_name(cls, name: str) -> str:
+        return VITS.get(name.lower(), name)
+
+    @property
+    def is_vit(self) -> bool:
+        return self.backbone.startswith(("vit_", "test_vit"))
+
+    @model_validator(mode="after")
+    def _whole_patches(self) -> Self:
+        if "patch14" in self.backbone and self.size % 14:
+            below = self.size // 14 * 14
+            raise ValueError(f"size must be a multiple of 14, such as {below} or {below + 14}")
+        return self
+
+
+class PretrainConfig(FaceConfig):
+    lr: float = Field(1e-5, gt=0)
+    head_lr: float = Field(5e-4, gt=0)
+    batch_size: int = Field(16, ge=2)
+    drop_path: float = Field(0.1, ge=0, lt=1)
+    local_crops: int = Field(4, ge=0)
+    local_size: int = Field(70, ge=28, multiple_of=14)
+    views: Literal["mild", "dino"] = "mild"
+    prototypes: int = Field(4096, ge=2)
+    head_width: int = Field(2048, ge=1)
+    head_only: float = Field(0.2, ge=0, lt=1)  # Share of the steps with the backbone held still.
+    student_temperature: float = Field(0.1, gt=0)
+    teacher_temperature: float = Field(0.04, gt=0)
+    teacher_momentum: float = Field(0.996, ge=0, le=1)
+    centre_momentum: float = Field(0.9, ge=0, le=1)
+    collapse_patience: int = Field(50, ge=1)
+
+
+class TrainConfig(FaceConfig):
+    epochs: int = Field(5, ge=1)
+    batch_size: int = Field(12, ge=1)
+    lr: float = Field(1.5e-5, gt=0)
+    head_lr: float = Field(3e-5, gt=0)
+    planes: tuple[Plane, ...] = ()
+    taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
+    probe_images: int = Field(2400, ge=0)  # For fitting the head first, on the frozen backbone.
+    augment: Literal["camera", "paper", "rand", "none"] = "camera"
+    simulate: float = Field(0.15, ge=0, le=1)  # Share of attacks that are made from live photos.
+    balance: bool = True
+    faces: str | None = None  # The face finder's manifest, from which to learn what is no face.
+    dropout: float = Field(0.1, ge=0, lt=1)
+    focal_gamma: float = Field(0.0, ge=0)
+    label_smoothing: float = Field(0.02, ge=0, lt=1)
+    average: float = Field(0.25, ge=0, le=1)  # Span of the weight average, as a share of the run.
+    dev_images: int = Field(1000, ge=2)  # Measured after each epoch.
+    rounds: int = Field(0, ge=0)  # Noisy-student rounds.
+    teacher: str | None = None  # A model; without one, round 0 trains the first teacher.
+    confidence: float = Field(0.8, ge=0.5, lt=1)
+    unlabelled_ratio: float = Field(3.0, gt=0)
+    most_repeats: int = Field(4, ge=1)
+    quantize: bool = True
+    target_apcer: float | None = Field(None, gt=0, lt=1)
+    target_bpcer: float | None = Field(None, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.target_apcer and self.target_bpcer:
+            raise ValueError("set target_apcer or target_bpcer, not both")
+        if self.teacher and not self.rounds:
+            raise ValueError("a teacher needs rounds of 1 or more")
+        if self.planes and self.augment == "rand":
+            raise ValueError("augment=rand moves the colour image alone: use camera with planes")
+        return self
+
+
+# Each preset lists only how it differs from its class's defaults.
+_CNN = {"probe_images": 0, "head_lr": 1e-3, "quantize": False}
+PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
+    "default": (TrainConfig, {}),
+    "paper": (
+        TrainConfig,
+        {"size": 266, "epochs": 300, "batch_size": 4, "lr": 1e-3, "head_lr": 1e-3}
+        | {"weight_decay": 0, "warmup": 0.3, "clip_norm": None, "precision": "fp16"}
+        | {"taps": 1, "probe_images": 0, "augment": "paper", "simulate": 0, "balance": False}
+        | {"dropout": 0, "focal_gamma": 2, "label_smoothing": 0, "average": 0},
+    ),
+    "noisy-student": (
+        TrainConfig,
+        _CNN
+        | {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
+        | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
+        | {"drop_path": 0.2, "label_smoothing": 0.1, "rounds": 3},
+    ),
+    "fast": (
+        TrainConfig,
+        _CNN
+        | {"backbone": "mobilenetv3_small_100.lamb_in1k", "size": 128, "batch_size": 48}
+        | {"working_side": 240, "finder_side": 160, "lr": 6e-4, "epochs": 8, "simulate": 0.25}
+        | {"label_smoothing": 0.05, "dropout": 0.2}
+        | {"rounds": 1, "teacher": "default", "unlabelled_ratio": 0.15},
+    ),
+    "face-finder": (FinderConfig, {}),
+}
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+def build_config(kind: type[Config], settings: Mapping[str, Any]) -> Config:
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        raise UnspoofError(f"bad settings: {describe_invalid(error)}") from None
+
+
+def preset_config(preset: str, settings: Mapping[str, Any]) -> RunConfig:
+    if preset not in PRESETS:
+        raise UnspoofError(f"unknown preset '{preset}': choose from {', '.join(PRESETS)}")
+    kind, differences = PRESETS[preset]
+    return build_config(kind, {**differences, **settings})
+
+
+def read_settings(file: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:
+    """Settings from a TOML or JSON file, overridden by `key=value` pairs."""
+    settings: dict[str, Any] = {}
+    if file:
+        parse = json.loads if file.suffix.lower() == ".json" else tomllib.loads
+        try:
+            settings = dict(parse(file.read_text(encoding="utf-8-sig")))
+        except (ValueError, TypeError) as error:
+            raise UnspoofError(f"{file}: {error}") from None
+    for pair in pairs:
+        key, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise UnspoofError(f"a setting is key=value, not '{pair}'")
+        key = key.replace("-", "_")
+        if key == "planes":
+            settings[key] = text.replace(",", " ").split()
+        else:
+            settings[key] = None if text.lower() == "null" else text
+    return settings

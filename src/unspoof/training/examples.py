@@ -1,0 +1,109 @@
+"""The classifier's training examples: which row comes next, and how it is shown."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from unspoof.data.manifest import LABELS, Sample
+from unspoof.errors import MediaError
+from unspoof.inference.crop import View
+from unspoof.training.augment import camera_view, rand_view
+from unspoof.training.config import TrainConfig
+from unspoof.training.faces import Scene, read_scene
+from unspoof.training.non_faces import NonFaces
+from unspoof.training.paper_augment import paper_view
+from unspoof.training.pools import Pool
+from unspoof.training.simulate import simulate_attack
+from unspoof.training.stream import Example, Rng
+
+_NO_FACE_SHARE = 0.08
+_VIEWS = {"camera": camera_view, "rand": rand_view, "paper": paper_view}
+
+log = logging.getLogger(__name__)
+
+
+class Examples:
+    """Draws labelled rows, simulated attacks, non-faces and a teacher's guesses.
+
+    `guesses` pairs unlabelled rows with a teacher's P(live).
+    """
+
+    def __init__(
+        self,
+        config: TrainConfig,
+        labelled: Sequence[Sample],
+        faces: Sequence[Sample] = (),
+        guesses: Sequence[tuple[Sample, float]] = (),
+    ) -> None:
+        self._config, self._labelled, self._guesses = config, labelled, guesses
+        self._pools = {
+            label: Pool([s for s in labelled if s.label == label], lambda s: s.source)
+            for label in LABELS
+        }
+        # By subject, so that simulated attacks show many people.
+        self._people = Pool(self._pools["live"].samples, lambda s: s.group)
+        self._non_faces = NonFaces(faces, config) if faces else None
+        self.guess_share = 1 - 1 / (1 + config.unlabelled_ratio) if guesses else 0.0
+
+    def __call__(self, rng: Rng, index: int) -> Example:
+        config = self._config
+        # Guesses take evenly spaced places, so every batch holds them in the set ratio.
+        if int((index + 1) * self.guess_share) > int(index * self.guess_share):
+            sample, target = self._guesses[int(rng.integers(len(self._guesses)))]
+            return self._example(self._read(sample), target, rng)
+        if self._non_faces and rng.random() < _NO_FACE_SHARE:
+            return self._example(self._non_faces.draw(rng), None, rng)
+        if config.balance:
+            sample = self._pools[LABELS[rng.integers(2)]].draw(rng)
+        else:
+            sample = self._labelled[int(rng.integers(len(self._labelled)))]
+        # There is no depth or infrared for a simulated attack.
+        if sample.label == "attack" and not config.planes and rng.random() < config.simulate:
+            scene = self._simulated(rng)
+        else:
+            scene = self._read(sample)
+        doubt = config.label_smoothing / 2
+        return self._example(scene, 1 - doubt if sample.label == "live" else doubt, rng)
+
+    def _read(self, sample: Sample) -> Scene:
+        return read_scene(sample, self._config, self._config.planes)
+
+    def _simulated(self, rng: Rng) -> Scene:
+        def fill(scene: Scene) -> float:
+            return scene.face.area / (scene.image.width * scene.image.height)
+
+        # The room needs space around its face; failing that, the photo is its own backdrop.
+        live = self._pools["live"]
+        victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng))
+        rooms = (self._read(live.draw(rng)) for _ in range(4))
+        return simulate_attack(victim, next((r for r in rooms if fill(r) < 0.14), victim), rng)
+
+    def _example(self, scene: Scene, target: float | None, rng: Rng) -> Example:
+        config = self._config
+        if config.augment == "none":
+            return as_example(scene.view(config.crop_scale, config.size), target)
+        return as_example(
+            _VIEWS[config.augment](scene, config.crop_scale, config.size, rng), target
+        )
+
+
+def as_example(view: View, target: float | None) -> Example:
+    """`target` is P(live), or None where there is no face."""
+    return {
+        "pixels": view.pixels(),
+        "face": np.array(view.face, np.float32),
+        "target": np.float32(target or 0),
+        "is_face": np.float32(target is not None),
+    }
+
+
+def plain_examples(samples: Sequence[Sample], config: TrainConfig) -> Iterator[Example]:
+    """Rows as they are, in order, leaving out those that cannot be read."""
+    for sample in samples:
+        try:
+            view = read_scene(sample, config, config.planes).view(config.crop_scale, config.size)
+        except MediaError as error:
+            log.warning("skipped %s", error)
+        else:
+            yield as_example(view, float(sample.label == "live"))

@@ -1,0 +1,102 @@
+"""Fine-tuning the classifier."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.data import default_collate
+
+from unspoof.data.manifest import Sample
+from unspoof.errors import UnspoofError
+from unspoof.evaluation import metrics
+from unspoof.training.config import TrainConfig
+from unspoof.training.examples import Examples, plain_examples
+from unspoof.training.loop import CHECKPOINT_FILE, Batch, Task, fit, follow
+from unspoof.training.network import Classifier
+from unspoof.training.probe import start_from_probe
+from unspoof.training.rows import Rows, evenly
+from unspoof.training.stream import Example
+
+
+def focal_loss(logits: Tensor, targets: Tensor, gamma: float) -> Tensor:
+    """Each example's loss, for hard or soft targets. At gamma 0 it is cross-entropy."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return entropy * (logits.sigmoid() - targets).abs().pow(gamma) if gamma else entropy
+
+
+class SupervisedTask(Task):
+    config: TrainConfig
+
+    def __init__(
+        self, config: TrainConfig, network: Classifier, examples: Examples, rows: Rows, folder: Path
+    ) -> None:
+        super().__init__(config, examples, len(rows.labelled), folder)
+        # A teacher's guesses come on top of each step's labelled images.
+        self.batch_size = round(config.batch_size / (1 - examples.guess_share))
+        self.network = network
+        self.averaged = copy.deepcopy(network).requires_grad_(False).eval()
+        self._dev = evenly(rows.dev, config.dev_images)
+
+    def loss(self, batch: Batch) -> Tensor:
+        live, face = self.network(batch["pixels"], batch["face"]).unbind(1)
+        is_face = batch["is_face"]
+        loss = focal_loss(live, batch["target"], self.config.focal_gamma) * is_face
+        if self.config.faces:
+            loss = loss + 0.3 * focal_loss(face, is_face, 0)
+        return loss.mean()
+
+    def after_step(self) -> None:
+        span = self.config.average * self.global_step / 2
+        follow(self.averaged, self.network, 1 - 1 / max(span, 1))
+
+    def measure(self) -> dict[str, float]:
+        """Dev errors of the averaged weights at a threshold of one half."""
+        logits, live = predict(self.averaged, plain_examples(self._dev, self.config))
+        if live.all() or not live.any():
+            raise UnspoofError("the readable dev photos do not include both labels")
+        lives, attacks = np.sort(logits[live]), np.sort(logits[~live])
+        apcer, bpcer = metrics.accepted_share(attacks, 0), metrics.rejected_share(lives, 0)
+        return {
+            "apcer": apcer,
+            "bpcer": bpcer,
+            "acer": (apcer + bpcer) / 2,
+            "accuracy": float(((logits >= 0) == live).mean()),
+            "eer": metrics.eer(lives, attacks),
+        }
+
+
+@torch.no_grad()
+def predict(
+    network: Classifier, examples: Iterable[Example]
+) -> tuple[metrics.Scores, np.typing.NDArray[np.bool_]]:
+    """Each example's live logit, and whether it is live."""
+    device, remaining = network.centre.device, iter(examples)
+    logits, targets = [], []
+    while some := list(islice(remaining, 8)):
+        batch = default_collate(some)
+        logits += network(batch["pixels"].to(device), batch["face"].to(device))[:, 0].tolist()
+        targets += batch["target"].tolist()
+    return np.array(logits), np.array(targets) > 0.5
+
+
+def train_classifier(
+    config: TrainConfig,
+    rows: Rows,
+    folder: Path,
+    faces: Sequence[Sample] = (),
+    guesses: Sequence[tuple[Sample, float]] = (),
+) -> Classifier:
+    """Train in `folder`, or resume there, and return the averaged network."""
+    torch.manual_seed(config.seed)
+    network = Classifier(config)
+    examples = Examples(config, rows.labelled, faces, guesses)
+    if config.probe_images and not (folder / CHECKPOINT_FILE).exists():
+        start_from_probe(network, Examples(config, rows.labelled, faces), config, folder)
+    task = SupervisedTask(config, network, examples, rows, folder)
+    fit(task)
+    return task.averaged.cpu().eval()
