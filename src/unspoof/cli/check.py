@@ -1,0 +1,111 @@
+"""`unspoof check`"""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import unspoof
+from unspoof.cli.options import Gates, Json, Model, OnDevice, TargetApcer, TargetBpcer
+from unspoof.cli.output import note, printable
+from unspoof.media.formats import has_media_suffix, has_video_suffix, walk
+from unspoof.progress import logged
+
+_COLOURS = {"live": "green", "attack": "red", "undecided": "yellow", "error": "magenta"}
+
+
+def check(
+    inputs: Annotated[list[str] | None, Argument(help="Photos, videos and folders.")] = None,
+    model: Model = "default",
+    as_json: Json = False,
+    example: Annotated[bool, Option("--example", help="Check the bundled photo.")] = False,
+    explain: Annotated[
+        Path | None, Option(metavar="DIR", help="Save pictures with boxes and a heat map here.")
+    ] = None,
+    target_apcer: TargetApcer = None,
+    target_bpcer: TargetBpcer = None,
+    gates: Gates = True,
+    device: OnDevice = "cpu",
+) -> None:
+    """Say whether each photo or video is live, an attack, or undecided and why.
+
+    Exit status: 0 all live, 1 something is not live, 2 an error or no input.
+    """
+    names = [str(unspoof.EXAMPLE)] * example + (inputs or [])
+    items = [item for name in names for item in _expand(name)]
+    if not items:
+        raise unspoof.UnspoofError("nothing to check: give a photo, a video or a folder")
+    one_photo = len(items) == 1 and not has_video_suffix(str(items[0]))
+    checker = unspoof.Checker(
+        model,
+        target_apcer=target_apcer,
+        target_bpcer=target_bpcer,
+        gates=gates,
+        threads=None if one_photo else 1,
+        device=device,
+    )
+
+    def judge(own: unspoof.Checker, item: str | unspoof.Result) -> unspoof.Result:
+        return own.try_check(item, explain=bool(explain)) if isinstance(item, str) else item
+
+    results = iter([judge(checker, items[0])]) if len(items) == 1 else checker.map(judge, items)
+    verdicts: Counter[str] = Counter()
+    for result in results if sys.stdout.isatty() else logged(results, len(items), "checking", 5):
+        verdicts[result.verdict] += 1
+        typer.echo(json.dumps(result.to_dict()) if as_json else _describe(result))
+        if explain:
+            _save_picture(result, explain)
+    if len(items) > 1 and not as_json:
+        note(", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common()))
+    raise typer.Exit(2 if verdicts["error"] else int(verdicts["live"] < len(items)))
+
+
+def _expand(name: str) -> Iterator[str | unspoof.Result]:
+    """The files that an argument names, or the error that it comes to."""
+    if not os.path.isdir(name):
+        yield name
+        return
+    found = skipped = 0
+    try:
+        for path in walk(Path(name)):
+            if has_media_suffix(path):
+                found += 1
+                yield str(path)
+            else:
+                skipped += 1
+    except OSError as error:
+        yield unspoof.Result("error", None, f"cannot list the folder: {error}", source=name)
+        return
+    if skipped:
+        note(f"{name}: skipped {skipped} non-media file{'s' * (skipped > 1)}")
+    if not found:
+        yield unspoof.Result("error", None, "the folder has no photos or videos", source=name)
+
+
+def _describe(result: unspoof.Result) -> str:
+    details = [] if result.score is None else [f"score {result.score:.3f}"]
+    if result.frames:
+        details.append(f"{sum(map(bool, result.frames))} of {len(result.frames)} frames live")
+    if len(result.faces) > 1:
+        details.append(f"faces: {', '.join(face.verdict for face in result.faces)}")
+    if result.reason:
+        details.append(f"{result.reason}: {result.hint}" if result.hint else result.reason)
+    verdict = typer.style(f"{result.verdict:<9}", fg=_COLOURS[result.verdict], bold=True)
+    return f"{verdict}  {printable('  '.join([result.source or '', *details]))}"
+
+
+def _save_picture(result: unspoof.Result, folder: Path) -> None:
+    """Under a name that is still free: inputs may share a name, or live in this folder."""
+    if result.picture:
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = Path(result.source or "").stem[:60]
+        names = (f"{stem}.explained{f'-{n}' * (n > 1)}.jpg" for n in count(1))
+        free = next(folder / name for name in names if not (folder / name).exists())
+        result.picture.save(free, quality=90)

@@ -1,0 +1,81 @@
+"""Receiving an upload into memory, within limits that hold while it is still streaming."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect, Request
+
+from unspoof.service.settings import Settings
+
+_HOW = "send one photo or video as the multipart field 'file'"
+_LARGEST_UPLOADS_HELD = 4
+
+
+class Admission:
+    """Bounds the requests and the bytes that a worker holds. Used from its event loop alone."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sizes: dict[object, int] = {}
+
+    @property
+    def requests(self) -> int:
+        return len(self._sizes)
+
+    @contextmanager
+    def place(self, request: Request) -> Iterator[None]:
+        if self.requests >= self._settings.max_requests:
+            raise _busy()
+        self._sizes[id(request)] = 0
+        try:
+            yield
+        finally:
+            del self._sizes[id(request)]
+
+    async def receive(self, request: Request) -> tuple[str | None, bytes]:
+        """The file's name and content."""
+        self._refuse_above_limit(int(request.headers.get("content-length", 0)))
+        if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            raise HTTPException(415, _HOW)
+        parser = MultiPartParser(request.headers, self._chunks(request), max_files=1, max_fields=8)
+        parser.spool_max_size = self._settings.max_upload_bytes + 1  # Never to disk.
+        try:
+            form = await parser.parse()
+        except MultiPartException as error:
+            raise HTTPException(400, f"{_HOW} ({error.message})") from None
+        except ClientDisconnect:
+            raise HTTPException(400, "the upload was broken off") from None
+        except TimeoutError:
+            raise HTTPException(408, "the upload is too slow") from None
+        try:
+            if not isinstance(file := form.get("file"), UploadFile):
+                raise HTTPException(422, _HOW)
+            return file.filename, await file.read()
+        finally:
+            await form.close()
+
+    async def _chunks(self, request: Request) -> AsyncGenerator[bytes, None]:
+        settings, chunks, size = self._settings, request.stream(), 0
+        started = asyncio.get_running_loop().time()
+        while True:
+            deadline = started + settings.stall_seconds + size / settings.least_speed
+            async with asyncio.timeout_at(deadline), asyncio.timeout(settings.stall_seconds):
+                if (chunk := await anext(chunks, None)) is None:
+                    return
+            self._sizes[id(request)] = size = size + len(chunk)
+            self._refuse_above_limit(size)
+            if sum(self._sizes.values()) > _LARGEST_UPLOADS_HELD * settings.max_upload_bytes:
+                raise _busy()
+            yield chunk
+
+    def _refuse_above_limit(self, size: int) -> None:
+        if size > (most := self._settings.max_upload_bytes):
+            raise HTTPException(413, f"the upload is past the limit of {most / 1e6:g} MB")
+
+
+def _busy() -> HTTPException:
+    return HTTPException(503, "the service is busy: try again", {"Retry-After": "1"})
