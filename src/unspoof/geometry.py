@@ -1,4 +1,4 @@
-"""Boxes, and the square that the classifier sees around a face."""
+"""Boxes, and the region that the classifier sees around a face."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,11 @@ class Box(NamedTuple):
     def moved(self, right: float, down: float) -> "Box":
         return Box(self.x + right, self.y + down, self.w, self.h)
 
+    def within(self, window: "Box") -> "Box":
+        """The box as fractions of a window."""
+        x, y, w, h = self.moved(-window.x, -window.y)
+        return Box(x / window.w, y / window.h, w / window.w, h / window.h)
+
     def grown(self, factor: float) -> "Box":
         """The box enlarged about its centre."""
         w, h = self.w * factor, self.h * factor
@@ -52,10 +57,14 @@ class Box(NamedTuple):
         return shared / (self.area + other.area - shared) if shared else 0.0
 
 
-def context_square(face: Box, size: tuple[int, int], scale: float) -> Box:
-    """A square `scale` times the face, capped at the shorter side and shifted to stay inside."""
-    side = min(scale * max(face.w, face.h), *size)
+def context_region(face: Box, size: tuple[int, int], scale: float) -> Box:
+    """A square `scale` times the face, capped to the image and shifted to stay inside it.
+
+    Capping may leave it up to 4:3, so that the sides of a webcam's frame still show.
+    """
+    side = scale * max(face.w, face.h)
+    width, height = (min(side, own, min(size) * 4 / 3) for own in size)
     x, y = face.centre
-    left = min(max(x - side / 2, 0), size[0] - side)
-    top = min(max(y - side / 2, 0), size[1] - side)
-    return Box(left, top, side, side)
+    left = min(max(x - width / 2, 0), size[0] - width)
+    top = min(max(y - height / 2, 0), size[1] - height)
+    return Box(left, top, width, height)

@@ -125,7 +125,7 @@ def test_training_starts_from_a_pretraining_on_two_processes(data, tmp_path):
 
 def test_collapse_stops_pretraining_with_its_cause(data, tmp_path):
     settings = DINO | {"teacher_temperature": 100, "collapse_patience": 3}
-    with pytest.raises(unspoof.UnspoofError, match="collapsed.*uniform"):
+    with pytest.raises(unspoof.UnspoofError, match=r"collapsed.*uniform"):
         api.pretrain(data, tmp_path, **settings)
     assert not (tmp_path / "model.safetensors").exists()
 
@@ -135,7 +135,7 @@ def test_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(data, tmp_path, mo
     monkeypatch.setattr(
         SupervisedTask, "loss", lambda t, b: loss(t, b) * (np.nan if t.global_step == 8 else 1)
     )
-    with pytest.raises(unspoof.UnspoofError, match="step 8: the loss is nan.*last good"):
+    with pytest.raises(unspoof.UnspoofError, match=r"step 8: the loss is nan.*last good"):
         api.train(data, tmp_path, **VIT)
     assert torch.load(tmp_path / "checkpoint.ckpt")["global_step"] == 6
     assert all(tensor.isfinite().all() for tensor in weights(tmp_path).values())

@@ -105,7 +105,7 @@ def parse_choice(cell: str, column: str, choices: Collection[str]) -> str:
     """One of `choices` in any letter case, or the empty string."""
     word = cell.lower()
     if word and word not in choices:
-        raise ValueError(f"{column} is '{cell}'; use {', '.join(choices)} or leave it empty")
+        raise ValueError(f"{column} is {cell!r}; use {', '.join(choices)} or leave it empty")
     return word
 
 

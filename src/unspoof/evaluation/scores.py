@@ -137,7 +137,7 @@ def _parse_score(cell: str, path: Path) -> float:
             return parse_number(cell[:-1]) / 100
         return math.nan if cell.lower() in _NO_SCORE else parse_number(cell)
     except ValueError:
-        raise UnspoofError(f"{path}: the score '{cell}' is not a number") from None
+        raise UnspoofError(f"{path}: the score {cell!r} is not a number") from None
 
 
 def _bob_label(cell: str) -> str:

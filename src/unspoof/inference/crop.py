@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unspoof.geometry import Box, context_square
+from unspoof.geometry import Box, context_region
 
 
 @dataclass(frozen=True)
 class View:
-    """A square around a face. `face` is its box as fractions of that square."""
+    """A face with its surroundings. `face` is its box as fractions of the view."""
 
     image: Image.Image
     face: Box
@@ -26,17 +26,18 @@ class View:
 def crop_face(
     image: Image.Image, face: Box, scale: float, size: int, planes: Sequence[Image.Image] = ()
 ) -> View:
-    square = context_square(face, image.size, scale)
+    region = context_region(face, image.size, scale)
 
     def cut(layer: Image.Image) -> Image.Image:
         # A plane shows the same scene as the photo, at any resolution.
         stretch = (layer.width / image.width, layer.height / image.height) * 2
-        left, top, right, bottom = (v * s for v, s in zip(square.corners, stretch, strict=True))
+        left, top, right, bottom = (v * s for v, s in zip(region.corners, stretch, strict=True))
         box = left, top, min(right, layer.width), min(bottom, layer.height)
         return layer.resize((size, size), Image.Resampling.BILINEAR, box)
 
-    inside = face.moved(-square.x, -square.y).scaled(1 / square.w)
-    return View(cut(image), inside, tuple(_plane_bytes(cut(plane)) for plane in planes))
+    return View(
+        cut(image), face.within(region), tuple(_plane_bytes(cut(plane)) for plane in planes)
+    )
 
 
 def _plane_bytes(plane: Image.Image) -> Image.Image:

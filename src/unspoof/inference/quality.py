@@ -41,11 +41,10 @@ class Quality:
 
 def measure_quality(frame: Frame, face: Box, view: View) -> Quality:
     size = frame.image.size
-    middle = view.face.grown(0.8).scaled(view.image.width).clipped(view.image.size)
-    if not middle.area:
-        middle = Box(0, 0, *view.image.size)
-    patch = view.image.resize((_PATCH, _PATCH), Image.Resampling.BILINEAR, middle.corners)
-    grey = np.asarray(patch.convert("L"), np.float32)
+    middle = face.grown(0.8).rounded().clipped(size)
+    patch = frame.image.crop((middle if middle.area else face).rounded().corners)
+    patch = patch.convert("L").resize((_PATCH, _PATCH), Image.Resampling.BILINEAR)
+    grey = np.asarray(patch, np.float32)
     around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
     contrast = float(grey.std())
     sparse = np.asarray(view.image.resize((16, 16), Image.Resampling.NEAREST), np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unspoof.errors import UnspoofError
-from unspoof.geometry import Box, context_square
+from unspoof.geometry import Box, context_region
 from unspoof.inference.crop import View, crop_face
 from unspoof.inference.finder import FINDER_FILE, FaceFinder
 from unspoof.inference.quality import measure_quality
@@ -68,7 +68,7 @@ class FaceReader:
             if not trusted and self._is_no_face(embedding):
                 continue
             problem = measure_quality(frame, face, view).problem(gates) if gates else None
-            region = context_square(face, frame.image.size, crop.scale).scaled(1 / frame.scale)
+            region = context_region(face, frame.image.size, crop.scale).scaled(1 / frame.scale)
             shown = box or face.scaled(1 / frame.scale).rounded()
             logit = self.logit(embedding)
             readings.append(Reading(shown, logit, problem, embedding, HeatMap(region, evidence)))

@@ -36,13 +36,12 @@ def rotate(view: View, degrees: float) -> View:
 
 def reframe(view: View, window: Box, size: int) -> View:
     """Show only `window`, in fractions of the view. Outside the view is black."""
-    x, y, w, h = view.face.moved(-window.x, -window.y)
     corners = window.scaled(view.image.width).corners
 
     def cut(layer: Image.Image) -> Image.Image:
         return layer.crop(corners).resize((size, size), Image.Resampling.BILINEAR)
 
-    return each_layer(view, cut, Box(x / window.w, y / window.h, w / window.w, h / window.h))
+    return each_layer(view, cut, view.face.within(window))
 
 
 def with_torch_seed(
@@ -58,12 +57,14 @@ def framed_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
     """Another detector's box, another distance and a tilt, with no trace at the edges."""
     face = scene.face.grown(log_uniform(rng, 0.92, 1.08))
     face = face.moved(*(rng.normal(0, 0.04, 2) * face[2:]))
-    close = rng.random() < 0.25
-    scale = (
-        rng.uniform(min(scene.closest, scale), scale) if close else scale * rng.uniform(0.88, 1.15)
-    )
+    if rng.random() < 0.25:
+        scale = log_uniform(rng, min(scene.closest, scale), scale)
+    else:
+        scale *= rng.uniform(0.88, 1.15)
     scene = replace(scene, face=face)
-    if rng.random() < 0.3:
+    if rng.random() < 0.35 and not scene.planes:
+        scene = _reshaped(scene, rng.choice([3 / 4, 1, 4 / 3]))
+    if rng.random() < 0.25:
         degrees = rng.uniform(-10, 10)
         margin = math.cos(math.radians(degrees)) + abs(math.sin(math.radians(degrees)))
         view = rotate(scene.view(scale * margin, 2 * size), degrees)
@@ -71,6 +72,16 @@ def framed_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
     else:
         view = scene.view(scale, size)
     return mirror(view) if rng.random() < 0.5 else view
+
+
+def _reshaped(scene: Scene, aspect: float) -> Scene:
+    """The frame cut to another shape, as a source's own shape would give its label away."""
+    width, height = scene.image.size
+    w, h = min(width, height * aspect), min(height, width / aspect)
+    x, y = scene.face.centre
+    left, top = min(max(x - w / 2, 0), width - w), min(max(y - h / 2, 0), height - h)
+    window = Box(left, top, w, h).rounded().clipped(scene.image.size)
+    return Scene(scene.image.crop(window.corners), scene.face.moved(-window.x, -window.y))
 
 
 def camera_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:

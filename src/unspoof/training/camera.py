@@ -19,14 +19,16 @@ def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image
 
 def vary_camera(image: Image.Image, rng: Rng) -> Image.Image:
     """Another exposure, white balance, lens, sensor and codec."""
-    dim = rng.random() < 0.2
+    dim = rng.random() < 0.15
     if dim or rng.random() < 0.8:
         gain = log_uniform(rng, 0.3, 0.7) if dim else log_uniform(rng, 0.75, 1.3)
-        balance = np.exp(rng.normal(0, 0.045, (3, 1)))
-        haze = rng.uniform(0, 0.12) * (rng.random() < 0.3)
-        levels = np.linspace(0, 1, 256) ** log_uniform(rng, 0.75, 1.35)
+        # Mostly warm to cool: stronger casts than these are a sign of a screen.
+        balance = np.exp(rng.normal(0, 0.025) * np.array([[1], [0], [-1]]))
+        balance *= np.exp(rng.normal(0, 0.01, (3, 1)))
+        haze = rng.uniform(0, 0.08) * (rng.random() < 0.15)
+        levels = np.linspace(0, 1, 256) ** log_uniform(rng, 0.8, 1.25)
         image = apply_curves(image, (haze + (1 - haze) * levels) * gain * balance)
-        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.65, 1.3))
+        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.75, 1.15))
     lens = rng.random()
     if lens < 0.2:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))

@@ -57,7 +57,7 @@ class FaceConfig(RunConfig):
 
     backbone: str = VITS["vit-s"]
     size: int = Field(168, ge=28)
-    crop_scale: float = Field(2.7, ge=1)
+    crop_scale: float = Field(4.0, ge=1)
     working_side: int = Field(480, ge=64)
     finder_side: int = Field(192, ge=64)
     gates: bool = True  # False for cropped data: no quality gates, and boxes are trusted.
@@ -101,11 +101,11 @@ class PretrainConfig(FaceConfig):
 class TrainConfig(FaceConfig):
     epochs: int = Field(5, ge=1)
     batch_size: int = Field(12, ge=1)
-    lr: float = Field(1.5e-5, gt=0)
-    head_lr: float = Field(3e-5, gt=0)
+    lr: float = Field(8e-6, gt=0)
+    head_lr: float = Field(2e-5, gt=0)
     planes: tuple[Plane, ...] = ()
     taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
-    probe_images: int = Field(2400, ge=0)  # For fitting the head first, on the frozen backbone.
+    probe_images: int = Field(3600, ge=0)  # For fitting the head first, on the frozen backbone.
     augment: Literal["camera", "paper", "rand", "none"] = "camera"
     simulate: float = Field(0.15, ge=0, le=1)  # Share of attacks that are made from live photos.
     balance: bool = True

@@ -14,7 +14,7 @@ from unspoof.training.faces import Scene, read_scene
 from unspoof.training.non_faces import NonFaces
 from unspoof.training.paper_augment import paper_view
 from unspoof.training.pools import Pool
-from unspoof.training.simulate import simulate_attack
+from unspoof.training.simulate import add_decoy, simulate_attack, simulate_full_screen
 from unspoof.training.stream import Example, Rng
 
 _NO_FACE_SHARE = 0.08
@@ -59,8 +59,11 @@ class Examples:
         else:
             sample = self._labelled[int(rng.integers(len(self._labelled)))]
         # There is no depth or infrared for a simulated attack.
-        if sample.label == "attack" and not config.planes and rng.random() < config.simulate:
+        chance = rng.random() if not config.planes else 1
+        if sample.label == "attack" and chance < config.simulate:
             scene = self._simulated(rng)
+        elif sample.label == "live" and chance < config.simulate / 2:
+            scene = add_decoy(self._read(sample), self._read(self._people.draw(rng)), rng)
         else:
             scene = self._read(sample)
         doubt = config.label_smoothing / 2
@@ -74,6 +77,8 @@ class Examples:
             return scene.face.area / (scene.image.width * scene.image.height)
 
         # The room needs space around its face; failing that, the photo is its own backdrop.
+        if rng.random() < 0.25:
+            return simulate_full_screen(self._read(self._people.draw(rng)), rng)
         live = self._pools["live"]
         victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng))
         rooms = (self._read(live.draw(rng)) for _ in range(4))

@@ -15,7 +15,7 @@ _SCENE_SIDE = 300
 def simulate_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
     """The victim's photo on a screen or on paper, held up before the face in `room`."""
     screen = rng.random() < 0.5
-    room = _shrunk(room, min(_SCENE_SIDE / min(room.image.size), 1))
+    room = _small(room)
     height = min(room.image.size) * log_uniform(rng, 0.2, 0.45)
     photo = _shrunk(_cut_out(victim, screen, rng), height / victim.face.h)
     shown = _recaptured(photo.image, screen, rng)
@@ -27,6 +27,46 @@ def simulate_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
     placement = Placement(face.centre, (x, y), 1, rng.normal(0, 7))
     placement.paste(medium, canvas)
     return Scene(canvas, placement.box(face), closest=2.4)
+
+
+def simulate_full_screen(victim: Scene, rng: Rng) -> Scene:
+    """The victim's photo on a screen that fills the frame, so that only its light gives it away."""
+    scene = _small(victim)
+    # A camera sees a screen as blue or violet, and either murky or burnt out.
+    cast = np.array([[rng.uniform(0.9, 1.02)], [rng.uniform(0.86, 0.97)], [rng.uniform(1.03, 1.2)]])
+    if burnt := rng.random() < 0.5:
+        black, white, gamma = rng.uniform(0, 0.12), rng.uniform(1.25, 1.9), rng.uniform(1, 1.5)
+    else:
+        black, white, gamma = rng.uniform(0.06, 0.2), rng.uniform(0.6, 0.95), rng.uniform(0.9, 1.4)
+    image = ImageEnhance.Color(scene.image).enhance(
+        rng.uniform(1, 1.8) if burnt else rng.uniform(0.7, 1.2)
+    )
+    image = apply_curves(image, (black + (white - black) * np.linspace(0, 1, 256) ** gamma) * cast)
+    image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1.1)))
+    image = Image.blend(image, image.filter(ImageFilter.GaussianBlur(6)), rng.uniform(0.05, 0.25))
+    # Its flicker beats with the shutter, and its light falls off with the angle of view.
+    rows = np.linspace(0, 2 * np.pi * rng.uniform(4, 22), image.height) + rng.uniform(0, 6)
+    bands = 1 + rng.uniform(0.01, 0.05) * (rng.random() < 0.5) * np.sin(rows)
+    falloff = np.linspace(*rng.uniform(0.8, 1.1, 2), image.width)
+    lit = np.asarray(image) * np.outer(bands, falloff).astype(np.float32)[..., None]
+    return Scene(Image.fromarray(lit.clip(0, 255).astype(np.uint8)), scene.face)
+
+
+def add_decoy(live: Scene, other: Scene, rng: Rng) -> Scene:
+    """A screen beside a live face, which must not make that face an attack."""
+    live = _small(live)
+    photo = _shrunk(_cut_out(other, True, rng), live.face.h * rng.uniform(0.3, 0.7) / other.face.h)
+    device, _ = _on_device(_recaptured(photo.image, True, rng), rng)
+    x, y = live.face.centre
+    x += rng.choice([-1, 1]) * (device.width / 2 + live.face.w * rng.uniform(0.5, 0.9))
+    target = x, y + live.face.h * rng.uniform(-0.2, 0.6)
+    canvas = live.image.copy()
+    Placement(Box(0, 0, *device.size).centre, target, 1, rng.normal(0, 6)).paste(device, canvas)
+    return Scene(canvas, live.face)
+
+
+def _small(scene: Scene) -> Scene:
+    return _shrunk(scene, min(_SCENE_SIDE / min(scene.image.size), 1))
 
 
 def _shrunk(scene: Scene, zoom: float) -> Scene:
