@@ -145,9 +145,9 @@ def test_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(data, tmp_path, mo
 @pytest.mark.parametrize(
     ("start", "settings"),
     [
-        (api.train, VIT | {"simulate": 0.5}),
+        (api.train, VIT | {"simulate": 0.5, "precision": "bf16"}),
         (api.train, VIT | {"preset": "paper", "probe_images": 0, "precision": "fp16"}),
-        (api.pretrain, DINO | {"views": "dino"}),
+        (api.pretrain, DINO | {"views": "dino", "precision": "bf16"}),
     ],
 )
 def test_only_train_rows_are_learned_from(start, settings, data, tmp_path, monkeypatch, no_export):

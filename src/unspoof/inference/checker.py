@@ -14,6 +14,7 @@ from PIL import Image
 from unspoof.errors import MediaError, UnspoofError, require
 from unspoof.geometry import Box
 from unspoof.inference.operating_point import choose_thresholds
+from unspoof.inference.quality import blame_the_light
 from unspoof.inference.reader import FaceReader, Reading, judge_all
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
@@ -85,6 +86,7 @@ class Checker:
         else:
             frame = self.load(image, face, bgr=bgr)
             result = judge_all(self.reader.read(frame, face, planes), self.spec)
+            result = blame_the_light(result, frame, self.spec.gates)
         if explain:
             from unspoof.inference.explain import draw
 

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
+from unspoof.inference.quality import blame_the_light
 from unspoof.inference.reader import Reading, judge_all
 from unspoof.inference.results import Result, Verdict
 from unspoof.media.images import Frame
@@ -35,13 +36,14 @@ def read_evenly(source: Encoded, checker: "Checker", most: int) -> list[list[Rea
 def check_clip(source: Encoded, checker: "Checker") -> tuple[Result, Frame]:
     """The verdict, and the frame that its faces describe."""
 
-    def read(own: "Checker", shot: Shot) -> tuple[Shot, list[Reading]]:
-        return shot, own.reader.read(_frame(shot, own))
+    def read(own: "Checker", shot: Shot) -> tuple[Shot, Result]:
+        frame = _frame(shot, own)
+        result = blame_the_light(judge_all(own.reader.read(frame), own.spec), frame, own.spec.gates)
+        return shot, replace(result, time=round(shot.time, 3))
 
     video, frames = Video(source), []
     kept: dict[str, tuple[Result, Shot]] = {}
-    for shot, readings in checker.map(read, video):
-        frame = replace(judge_all(readings, checker.spec), time=round(shot.time, 3))
+    for shot, frame in checker.map(read, video):
         frames.append(replace(frame, faces=tuple(replace(f, heat_map=None) for f in frame.faces)))
         # Only the clearest frame of each verdict stays in memory.
         if frame.verdict not in kept or _clarity(frame) > _clarity(kept[frame.verdict][0]):

@@ -1,6 +1,9 @@
 """The face finder: a centre heat map with a box at every cell."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +15,52 @@ from unspoof.inference.runtime import Device, open_session
 FINDER_FILE = "finder.onnx"
 STRIDE = 32  # Input sides are multiples of the network's coarsest stride.
 SMALLEST_FACE = 0.1  # Longer side of a face over the shorter side of the frame.
-_THRESHOLD = 0.45
 _VOTING_THRESHOLD = 0.2
 _MOST_ASPECT = 8
 
 
 class FaceFinder:
+    """A thorough finder looks at a larger frame, and at its mirror image too, for fainter faces."""
+
     def __init__(
-        self, graph: Path, side: int = 192, threads: int | None = None, device: Device = "cpu"
+        self,
+        graph: Path,
+        thorough: bool = False,
+        threads: int | None = None,
+        device: Device = "cpu",
     ) -> None:
         self._session = open_session(graph, threads, device)
-        self._side = side
+        self._thorough, self._parallel = thorough, threads != 1
+        self._side, self._threshold = (256, 0.35) if thorough else (160, 0.45)
 
-    def find(self, image: Image.Image, threshold: float = _THRESHOLD) -> list[Box]:
+    def find(self, image: Image.Image, threshold: float | None = None) -> list[Box]:
         """The faces in an RGB image, largest first."""
         zoom = self._side / max(min(image.size), max(image.size) / _MOST_ASPECT)
         width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in image.size)
         small = image.resize((width, height), Image.Resampling.BOX if zoom < 1 else None)
-        scores, boxes = self._session.run(None, {"pixels": np.asarray(small)[None]})
+        scores, boxes = self._cells(np.asarray(small))
         stretch = np.array([image.width / width, image.height / height] * 2)
-        faces = merge_cells(scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold)
+        faces = merge_cells(
+            scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold or self._threshold
+        )
         # The margin keeps a face that is just in range when its box comes out small.
-        least = 0.7 * SMALLEST_FACE * min(image.size)
+        least = 0.8 * SMALLEST_FACE * min(image.size)
         return sorted((f for f in faces if max(f.w, f.h) >= least), key=lambda f: -f.area)
+
+    def _cells(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        def run(step: int) -> Any:
+            return self._session.run(None, {"pixels": pixels[None, :, ::step]})
+
+        if not self._thorough:
+            scores, boxes = run(1)
+            return scores, boxes
+        with ThreadPoolExecutor(1) as helper:
+            mirror = helper.submit(run, -1).result if self._parallel else partial(run, -1)
+            (scores, boxes), mirrored = run(1), mirror()
+        other_scores, other_boxes = (cells[:, :, ::-1] for cells in mirrored)
+        other_boxes[..., 0] = pixels.shape[1] - other_boxes[..., 0]
+        trust = (other_scores / (scores + other_scores + 1e-9))[..., None]
+        return (scores + other_scores) / 2, boxes + trust * (other_boxes - boxes)
 
     def confirm(self, image: Image.Image, box: Box) -> Box | None:
         """Our own box for the face that `box` points at, or None where it holds no face."""

@@ -1,12 +1,13 @@
 """Whether a capture is good enough to judge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
 from unspoof.geometry import Box
 from unspoof.inference.crop import View
+from unspoof.inference.results import Result
 from unspoof.inference.spec import Gates
 from unspoof.media.images import Frame
 
@@ -37,6 +38,15 @@ class Quality:
             "blurred": self.sharpness >= gates.least_sharpness,
         }
         return next((reason for reason, passed in passes.items() if not passed), None)
+
+
+def blame_the_light(result: Result, frame: Frame, gates: Gates | None) -> Result:
+    """Where a frame is too dark to find any face in, ask for light instead of for a face."""
+    if result.faces or gates is None:
+        return result
+    grey = frame.image.resize((_PATCH, _PATCH), Image.Resampling.NEAREST).convert("L")
+    dark = np.percentile(np.asarray(grey), 90) < gates.least_brightness
+    return replace(result, reason="too_dark") if dark else result
 
 
 def measure_quality(frame: Frame, face: Box, view: View) -> Quality:

@@ -46,7 +46,7 @@ class FaceReader:
         self._spec = spec
         own_finder = folder / FINDER_FILE
         finder = own_finder if own_finder.exists() else SHIPPED / FINDER_FILE
-        self._finder = FaceFinder(finder, spec.crop.finder_side, threads, device)
+        self._finder = FaceFinder(finder, spec.crop.thorough_finder, threads, device)
         self._session = open_session(folder / GRAPH_FILE, threads, device)
         self._weights = np.array(spec.head.weights, np.float32)
         self._face_weights = np.array(spec.face_head.weights if spec.face_head else (), np.float32)

@@ -29,7 +29,7 @@ class Crop(Part):
     size: int = Field(gt=0)  # Side of the graph's input.
     scale: float = Field(gt=0)  # Side of the crop over the longer side of the face.
     working_side: int = Field(gt=0)  # Photos are shrunk while their shorter side stays above this.
-    finder_side: int = Field(gt=0)
+    thorough_finder: bool
     planes: tuple[Plane, ...] = ()
     precropped: bool = False  # Where no face is found, the whole photo is taken to be one.
 
@@ -55,10 +55,10 @@ class Gates(Part):
     least_face_pixels: float = 40
     most_frame_share: float = 0.5
     least_visible: float = 0.75
-    least_brightness: float = 28
+    least_brightness: float = 32
     most_clipped: float = 0.6
     least_contrast: float = 6
-    least_sharpness: float = 0.1
+    least_sharpness: float = 0.22
     least_colour: float = 0.6
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unspoof.inference.quality import blame_the_light
 from unspoof.inference.reader import Reading, judge
 from unspoof.inference.results import Face, Result, combine
 from unspoof.media.images import Photo
@@ -76,7 +77,8 @@ class Stream:
         # A frame that fails to load leaves no track behind.
         earlier, self._tracks = self._tracks, []
         planes = checker.load_planes(depth, ir)
-        readings = checker.reader.read(checker.load(frame, bgr=bgr), None, planes)
+        loaded = checker.load(frame, bgr=bgr)
+        readings = checker.reader.read(loaded, None, planes)
         earlier = [track for track in earlier if 0 <= now - track.seen_at <= _MOST_GAP_SECONDS]
         faces = []
         for reading in readings:
@@ -89,4 +91,4 @@ class Stream:
             self._tracks.append(track)
         # A face may go unseen for one frame and keep its verdict.
         self._tracks += [replace(track, missed=1) for track in earlier if not track.missed]
-        return combine(tuple(faces))
+        return blame_the_light(combine(tuple(faces)), loaded, checker.spec.gates)

@@ -17,18 +17,18 @@ def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image
     return image.point(np.rint(curves.clip(0, 1) * 255).astype(int).ravel().tolist())
 
 
-def vary_camera(image: Image.Image, rng: Rng) -> Image.Image:
-    """Another exposure, white balance, lens, sensor and codec."""
+def vary_camera(image: Image.Image, rng: Rng, strength: float = 1) -> Image.Image:
+    """Another exposure, white balance, lens, sensor and codec. `strength` scales the tones."""
     dim = rng.random() < 0.15
     if dim or rng.random() < 0.8:
-        gain = log_uniform(rng, 0.3, 0.7) if dim else log_uniform(rng, 0.75, 1.3)
+        gain = log_uniform(rng, 0.3, 0.7) if dim else log_uniform(rng, 0.75, 1.3) ** strength**0.5
         # Mostly warm to cool: stronger casts than these are a sign of a screen.
-        balance = np.exp(rng.normal(0, 0.025) * np.array([[1], [0], [-1]]))
-        balance *= np.exp(rng.normal(0, 0.01, (3, 1)))
-        haze = rng.uniform(0, 0.08) * (rng.random() < 0.15)
-        levels = np.linspace(0, 1, 256) ** log_uniform(rng, 0.8, 1.25)
+        balance = np.exp(rng.normal(0, 0.025 * strength) * np.array([[1], [0], [-1]]))
+        balance *= np.exp(rng.normal(0, 0.01 * strength, (3, 1)))
+        haze = rng.uniform(0, 0.08 * strength) * (rng.random() < 0.15 * strength)
+        levels = np.linspace(0, 1, 256) ** (log_uniform(rng, 0.8, 1.25) ** strength**0.5)
         image = apply_curves(image, (haze + (1 - haze) * levels) * gain * balance)
-        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.75, 1.15))
+        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.75, 1.15) ** strength**0.5)
     lens = rng.random()
     if lens < 0.2:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))

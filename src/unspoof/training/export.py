@@ -75,7 +75,8 @@ def export_model(network: Classifier, config: TrainConfig, rows: Rows, folder: P
         for faces in photos
     )
     write_scores(folder / DEV_SCORES_FILE, rows.dev, ([answer_cells(r)] for r in results))
-    _statistics(reader, examples, min(len(rows.labelled), _STATISTICS_IMAGES)).write(folder)
+    count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
+    _statistics(reader, examples, count).write(folder)
     spec.training.update(weights="8-bit" if eight_bit else "float", agreement=agreed)
     spec.write(folder)
 
@@ -92,7 +93,7 @@ def _draft_spec(network: Classifier, config: TrainConfig, rows: Rows) -> ModelSp
             size=config.size,
             scale=config.crop_scale,
             working_side=config.working_side,
-            finder_side=config.finder_side,
+            thorough_finder=config.thorough_finder,
             planes=config.planes,
             precropped=not config.gates,
         ),

@@ -28,14 +28,14 @@ class Scene:
         return crop_face(self.image, self.face, scale, size, self.planes)
 
 
-def process_finder(side: int) -> FaceFinder:
+def process_finder(thorough: bool) -> FaceFinder:
     """One for each process, since a session does not survive a fork."""
-    return _finder(side, os.getpid())
+    return _finder(thorough, os.getpid())
 
 
 @cache
-def _finder(side: int, process: int) -> FaceFinder:
-    return FaceFinder(SHIPPED / FINDER_FILE, side, threads=1)
+def _finder(thorough: bool, process: int) -> FaceFinder:
+    return FaceFinder(SHIPPED / FINDER_FILE, thorough, threads=1)
 
 
 def read_scene(sample: Sample, config: FaceConfig, planes: tuple[Plane, ...] = ()) -> Scene:
@@ -43,7 +43,7 @@ def read_scene(sample: Sample, config: FaceConfig, planes: tuple[Plane, ...] = (
     frame = read_frame(sample, config.working_side)
     if sample.box:
         face = sample.box.scaled(frame.scale)
-    elif faces := process_finder(config.finder_side).find(frame.image):
+    elif faces := process_finder(config.thorough_finder).find(frame.image):
         face = faces[0]
     elif not config.gates:
         face = Box(0, 0, *frame.image.size)

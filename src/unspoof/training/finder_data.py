@@ -56,7 +56,10 @@ class Scenes:
             faces = [face._replace(x=self._size - face.x - face.w) for face in faces]
         if rng.random() < 0.05:
             canvas = canvas.convert("L").convert("RGB")
-        return {"pixels": np.array(vary_camera(canvas, rng)), **targets(faces, self._size)}
+        return {
+            "pixels": np.array(vary_camera(canvas, rng, strength=2)),
+            **targets(faces, self._size),
+        }
 
     def _add(
         self, canvas: Image.Image, faces: list[Box], pool: Pool, rng: Rng, inset: bool

@@ -77,7 +77,8 @@ class Task(lightning.LightningModule):
         # With no weight decay, AdamW is Adam.
         optimizer = torch.optim.AdamW(
             [{"params": group, "weight_decay": decay} for (_, decay), group in groups.items()],
-            fused=self.device.type == "cpu",
+            # Under mixed precision, Lightning cannot clip a fused optimiser's gradients.
+            fused=self.trainer.precision == "32-true" or None,
         )
         steps = max(self.total_steps, 4)
         schedule = torch.optim.lr_scheduler.OneCycleLR(

@@ -89,7 +89,8 @@ class Classifier(nn.Module):
                 own = head[len(parts) * width :][: 3 * width].reshape(3, width, 1)
                 by_spread = squares @ (own[1] / deviation[..., None])
                 evidence = evidence + (patches @ own[0] + by_spread) / count
-                evidence = evidence + patches @ own[2] * focus
+                usual = self.centre[(len(parts) + 2) * width :][:width]
+                evidence = evidence + (patches - usual) @ own[2] * focus
             parts += [mean, deviation, (patches * focus).sum(1), *tokens]
         return torch.cat(parts, 1), evidence.reshape(-1, side, side)
 

@@ -36,7 +36,7 @@ class NonFaces:
             image = ImageOps.mirror(frame.image)
             boxes = (box.scaled(frame.scale) for box in self._faces[sample.path])
             faces = [box._replace(x=image.width - box.x - box.w).grown(1.2) for box in boxes]
-            for found in process_finder(config.finder_side).find(image, _EAGER_THRESHOLD):
+            for found in process_finder(thorough=False).find(image, _EAGER_THRESHOLD):
                 if not any(found.intersection(face).area for face in faces):
                     return Scene(image, found)
         width = min(image.size) * rng.uniform(0.12, 0.6)

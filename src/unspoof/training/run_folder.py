@@ -17,7 +17,7 @@ from unspoof.training.config import RunConfig
 CONFIG_FILE = "config.json"
 DATA_FILE = "data.json"
 # These may change between a kill and a resume.
-_MACHINE_KEYS = ("accelerator", "workers", "checkpoint_seconds")
+_MACHINE_KEYS = ("accelerator", "precision", "workers", "checkpoint_seconds")
 
 
 def open_run(folder: Path, config: RunConfig, samples: Sequence[Sample]) -> None:
@@ -38,7 +38,8 @@ def open_run(folder: Path, config: RunConfig, samples: Sequence[Sample]) -> None
                 "repeat its settings to resume it, or choose another folder"
             )
         return
-    if any(path.name != DATA_FILE and path.name[0] != "." for path in folder.glob("*")):
+    # Another process of this run may be writing the same two files just now.
+    if {path.name for path in folder.glob("[!.]*")} - {DATA_FILE, CONFIG_FILE}:
         raise UnspoofError(f"{folder} is not empty and is not a run: choose another folder")
     for name, content in ((DATA_FILE, data), (CONFIG_FILE, settings)):
         with atomic(folder / name) as scratch:

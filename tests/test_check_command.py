@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+from helpers import encoded, json_lines, portrait, replay, run
+from PIL import Image
+
+import unspoof
+from unspoof import errors
+
+
+def test_bad_files_get_one_line_and_the_rest_are_still_checked(tmp_path):
+    files = {"empty.jpg": b"", "cut.jpg": encoded(portrait())[:9000], "text.jpg": b"hello"}
+    files |= {"attack.jpg": encoded(replay()), "live.jpg": encoded(portrait())}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    process = run("check", "--json", "missing.jpg", *files, cwd=tmp_path)
+    lines = json_lines(process)
+    assert [line["source"] for line in lines] == ["missing.jpg", *files]
+    assert [line["verdict"] for line in lines] == ["error"] * 4 + ["attack", "live"]
+    assert set(lines[-1]["faces"][0]) == {"box", "verdict", "score", "reason", "hint"}
+    assert (process.returncode, process.stderr) == (2, "")
+    assert len(run("check", "missing.jpg", *files, cwd=tmp_path).stdout.splitlines()) == 6
+
+
+def test_exit_status(tmp_path):
+    replay().save(tmp_path / "attack.png")
+    (tmp_path / "empty").mkdir()
+    cases = [
+        ["--example"],
+        ["--example", "attack.png"],
+        [],
+        ["empty"],
+        ["--example", "--model", "x"],
+    ]
+    assert [run("check", *case, cwd=tmp_path).returncode for case in cases] == [0, 1, 2, 2, 2]
+
+
+def test_folders_skip_other_files_and_explain_keeps_same_names_apart(tmp_path):
+    for name in (
+        "in/a/Face.JPG",
+        "in/b/Face.png",
+        "in/notes.txt",
+        "in/._Face.jpg",
+        "in/\x1b[2J.jpg",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(encoded(portrait()))
+    process = run("check", "in", "--explain", "why", cwd=tmp_path)
+    assert process.returncode == 0 and "\x1b" not in process.stdout
+    assert "skipped 2 non-media files" in process.stderr
+    assert [Image.open(file).size for file in (tmp_path / "why").iterdir()] == [(640, 480)] * 3
+
+
+def test_a_check_loads_no_extra_and_turns_telemetry_off():
+    script = (
+        "import os, sys, unspoof.cli.main, unspoof.scoring.score, unspoof.evaluation.evaluate\n"
+        "assert unspoof.Checker().check(unspoof.EXAMPLE)\n"
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], *sys.modules)"
+    )
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
+    flag, *modules = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, text=True
+    ).split()
+    assert flag == "1"
+    assert not set(modules) & {name for names in errors._EXTRA_MODULES.values() for name in names}
+
+
+def test_a_missing_extra_says_what_to_install(checker, monkeypatch):
+    monkeypatch.setattr(errors, "find_spec", lambda name: None)
+    results = checker.check_many([b"\0\0\0\x18ftypmp42", b"\0\0\0\x18ftypheic", unspoof.EXAMPLE])
+    video, heic, photo = results
+    assert '".[video]"' in video.reason and '".[heic]"' in heic.reason and photo
