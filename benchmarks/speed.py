@@ -1,0 +1,173 @@
+"""Time and memory beside MiniFASNet and the paper's network, in one run on an idle Linux machine.
+
+python benchmarks/speed.py CORPUS PEER_FOLDER
+"""
+
+import argparse
+import http.client
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+import av
+import numpy as np
+import timm
+import torch
+from common import FORM, UNSPOOF, corpus_rows, form_body, jpeg, row, server, spread
+from peer import Peer
+from PIL import Image
+
+from unspoof import EXAMPLE, Checker
+from unspoof.data.manifest import read_manifest
+from unspoof.parallel import usable_cores
+from unspoof.scoring.degrade import add_noise
+from unspoof.training.config import VITS, TrainConfig, preset_config
+from unspoof.training.examples import Examples
+from unspoof.training.stream import Stream
+
+MODELS = ("default", "fast")
+_PEAK = (
+    "import sys, unspoof; from common import memory_mb; from itertools import cycle, islice\n"
+    "paths = islice(cycle(sys.argv[3:]), int(sys.argv[2]))\n"
+    "for _ in unspoof.Checker(sys.argv[1], threads=1).check_many(paths): pass\n"
+    "print(round(memory_mb('self', 'VmHWM')))"
+)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def latency(title: str, photos: Sequence[bytes], peer_folder: Path, with_paper: bool) -> None:
+    """Contenders take turns, ten photos at a time, so that drift touches them all alike."""
+    threads = sorted({1, min(usable_cores(), 4)})
+    peers = {f"peer {pair}": Peer(peer_folder, *pair) for pair in product(threads, threads)}
+    contenders = {name: peer.score for name, peer in peers.items()}
+    contenders |= {model: Checker(model).check for model in MODELS}
+    if with_paper:
+        network = timm.create_model(VITS["vit-s"], img_size=266, num_classes=2).eval()
+        pixels = torch.randn(1, 3, 266, 266)
+        contenders["paper's network"] = torch.inference_mode()(lambda _: network(pixels))
+    times = defaultdict(list)
+    for start, (name, check) in product(range(0, len(photos), 10), contenders.items()):
+        if name in peers:
+            peers[name].prepare()
+        check(photos[start])
+        times[name] += [seconds(partial(check, photo)) for photo in photos[start : start + 10]]
+    medians = {name: 1000 * median(own) for name, own in times.items()}
+    best = min(medians[name] for name in peers)
+    for name, milliseconds in medians.items():
+        row(title, name, f"{milliseconds:.1f} ms", f"{milliseconds / best:.2f} of the best peer")
+
+
+def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
+    folder.mkdir()
+    for number, photo in enumerate(photos):
+        (folder / f"{number}.jpg").write_bytes(photo)
+    checker = Checker(model, threads=1)
+    api = seconds(lambda: list(checker.check_many(sorted(folder.iterdir()))))
+    command = [*UNSPOOF, "check", "--json", "--model", model, str(folder)]
+    cli = seconds(lambda: subprocess.run(command, capture_output=True))
+
+    def client(port: int, share: Sequence[bytes]) -> None:
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        for photo in share:
+            connection.request("POST", "/v1/check", form_body(photo), FORM)
+            assert (
+                b'"score"' in (answer := connection.getresponse()).read() and answer.status == 200
+            )
+
+    with server("--model", model) as (_, port), ThreadPoolExecutor(8) as pool:
+        shares = [photos[start::8] for start in range(8)]
+        web = seconds(lambda: list(pool.map(partial(client, port), shares)))
+    for name, spent in (("Python", api), ("command line", cli), ("HTTP, 8 clients", web)):
+        row(model, name, f"{len(photos) / spent:.0f} photos/s", f"{api / spent:.0%} of Python")
+
+
+def clip(frames: Sequence[Image.Image], file: Path) -> None:
+    with av.open(str(file), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
+        stream.width, stream.height, stream.bit_rate = 1920, 1080, 10_000_000
+        for image in frames:
+            wide = av.VideoFrame.from_image(image.crop((0, 60, 640, 420)))
+            container.mux(stream.encode(wide.reformat(1920, 1080, "yuv420p")))
+        container.mux(stream.encode())
+    for model in MODELS:
+        check = partial(Checker(model).check, file)
+        row(model, "10 s of 1080p H.264", f"{median(seconds(check) for _ in range(3)):.2f} s")
+
+
+def cold_start() -> None:
+    commands = {"imports": [sys.executable, "-c", "import onnxruntime, PIL.Image"]}
+    commands |= {model: [*UNSPOOF, "check", "--model", model, str(EXAMPLE)] for model in MODELS}
+    times = defaultdict(list)
+    for _, (name, command) in product(range(7), commands.items()):
+        times[name].append(seconds(partial(subprocess.run, command, capture_output=True)))
+    for name, own in times.items():
+        ratio = median(own) / median(times["imports"])
+        row("cold start", name, f"{median(own):.2f} s", f"{ratio:.1f} times the imports")
+
+
+def memory(paths: Sequence[str], many: int) -> None:
+    for count in (100, many):
+        command = [sys.executable, "-c", _PEAK, "default", str(count), *paths]
+        peak = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+        row("peak memory", f"{count} photos", f"{peak.strip()} MB")
+
+
+def loader(corpus: Path) -> None:
+    rows = [s for s in read_manifest(corpus / "samples.csv") if s.split == "train" and s.label]
+    for preset in ("default", "paper", "fast"):
+        config = preset_config(preset, {})
+        assert isinstance(config, TrainConfig)
+        stream = Stream(Examples(config, rows), 0)
+        spent = sum(seconds(partial(stream.__getitem__, index)) for index in range(300))
+        row("one loader core", preset, f"{300 / spent:.0f} images/s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=lambda path: Path(path).resolve())
+    parser.add_argument("peer", type=Path)
+    parser.add_argument("--many", type=int, default=10_000, help="Photos in the long memory run.")
+    parser.add_argument("--only", nargs="+")
+    args = parser.parse_args()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    rows = corpus_rows(args.corpus, "dev", "webcam")
+    paths = [sample.path for sample in spread(rows, 100)]
+    photos = [Path(path).read_bytes() for path in paths]
+    burst = sorted(sample.path for sample in rows if sample.label == "live")[:300]
+
+    def large() -> list[bytes]:
+        # Grain gives an enlarged frame the file size of a real phone photo.
+        images = (Image.open(path).resize((4032, 3024)) for path in spread(paths, 5))
+        return [jpeg(add_noise(image, 3, np.random.default_rng(0))) for image in images] * 4
+
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = {
+            "small": lambda: latency("640x480", photos, args.peer, with_paper=True),
+            "large": lambda: latency("12 MP", large(), args.peer, with_paper=False),
+            "default": lambda: throughput("default", photos * 5, Path(scratch, "default")),
+            "fast": lambda: throughput("fast", photos * 30, Path(scratch, "fast")),
+            "clip": lambda: clip([Image.open(path) for path in burst], Path(scratch, "clip.mp4")),
+            "cold": cold_start,
+            "memory": lambda: memory(paths, args.many),
+            "loader": lambda: loader(args.corpus),
+        }
+        for name in args.only or parts:
+            parts[name]()
+
+
+if __name__ == "__main__":
+    main()
