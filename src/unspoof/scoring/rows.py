@@ -11,6 +11,7 @@ from unspoof.geometry import Box
 from unspoof.inference.checker import Checker
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
+from unspoof.media.images import load_photo
 from unspoof.scoring.degrade import SEVERITIES, degrade
 
 ANSWER_COLUMNS = ("score", "verdict", "reason")
@@ -50,7 +51,7 @@ class Job:
         answers = [[*answer_cells(result), "", ""]]
         if result.verdict == "error" or result.frames:
             return answers
-        frame = checker.load(sample.path)
+        frame = load_photo(sample.path)  # At one size for every model, so that they compare.
         face = result.faces[0].box.scaled(frame.scale) if result.faces else None
         for name, severities in SEVERITIES.items():
             for severity in () if planes and name == "framing" else severities:

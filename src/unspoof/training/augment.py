@@ -89,12 +89,6 @@ def camera_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
     return replace(view, image=vary_camera(view.image, rng))
 
 
-def harsh_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    """For small networks, which would otherwise take a camera's tones for a screen's."""
-    view = framed_view(scene, scale, size, rng)
-    return replace(view, image=vary_camera(view.image, rng, strength=3))
-
-
 def rand_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
     view = framed_view(scene, scale, size, rng)
     return replace(view, image=with_torch_seed(_RAND_AUGMENT, view.image, rng))

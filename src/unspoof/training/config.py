@@ -106,9 +106,8 @@ class TrainConfig(FaceConfig):
     planes: tuple[Plane, ...] = ()
     taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
     probe_images: int = Field(3600, ge=0)  # For fitting the head first, on the frozen backbone.
-    augment: Literal["camera", "harsh", "paper", "rand", "none"] = "camera"
+    augment: Literal["camera", "paper", "rand", "none"] = "camera"
     simulate: float = Field(0.15, ge=0, le=1)  # Share of attacks that are made from live photos.
-    full_screens: float = Field(0.25, ge=0, le=1)  # Share of those that show no edge.
     balance: bool = True
     faces: str | None = None  # The face finder's manifest, from which to learn what is no face.
     dropout: float = Field(0.1, ge=0, lt=1)
@@ -159,7 +158,7 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
         _CNN
         | {"backbone": "mobilenetv3_small_100.lamb_in1k", "size": 128, "batch_size": 48}
         | {"working_side": 240, "thorough_finder": False, "lr": 6e-4, "epochs": 8, "simulate": 0.25}
-        | {"label_smoothing": 0.05, "dropout": 0.2, "augment": "harsh", "full_screens": 0}
+        | {"label_smoothing": 0.05, "dropout": 0.2}
         | {"rounds": 1, "teacher": "default", "unlabelled_ratio": 0.15},
     ),
     "face-finder": (FinderConfig, {}),

@@ -8,7 +8,7 @@ import numpy as np
 from unspoof.data.manifest import LABELS, Sample
 from unspoof.errors import MediaError
 from unspoof.inference.crop import View
-from unspoof.training.augment import camera_view, harsh_view, rand_view
+from unspoof.training.augment import camera_view, rand_view
 from unspoof.training.config import TrainConfig
 from unspoof.training.faces import Scene, read_scene
 from unspoof.training.non_faces import NonFaces
@@ -18,7 +18,8 @@ from unspoof.training.simulate import add_decoy, simulate_attack, simulate_full_
 from unspoof.training.stream import Example, Rng
 
 _NO_FACE_SHARE = 0.08
-_VIEWS = {"camera": camera_view, "harsh": harsh_view, "rand": rand_view, "paper": paper_view}
+_FULL_SCREEN_SHARE = 0.25  # Of simulated attacks.
+_VIEWS = {"camera": camera_view, "rand": rand_view, "paper": paper_view}
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ class Examples:
             return scene.face.area / (scene.image.width * scene.image.height)
 
         # The room needs space around its face; failing that, the photo is its own backdrop.
-        if rng.random() < self._config.full_screens:
+        if rng.random() < _FULL_SCREEN_SHARE:
             return simulate_full_screen(self._read(self._people.draw(rng)), rng)
         live = self._pools["live"]
         victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng))
