@@ -9,6 +9,7 @@ from helpers import encoded, run, scenery, write_video
 from unspoof import Box, UnspoofError
 from unspoof.data.index import index
 from unspoof.data.manifest import read_manifest
+from unspoof.data.readers import celeba_spoof
 
 PHOTO = encoded(scenery().resize((448, 112)))
 
@@ -68,7 +69,9 @@ def celeba(prefix=""):
     return {prefix + name: content for name, content in files.items()}
 
 
-def test_celeba_spoof(indexed):
+@pytest.mark.parametrize("chunk", [1, 5000], ids=["in processes", "alone"])
+def test_celeba_spoof(indexed, chunk, monkeypatch):
+    monkeypatch.setattr(celeba_spoof, "_CHUNK", chunk)
     done = indexed(celeba("archive/CelebA_Spoof/"))
     assert list(facts(done)) == [
         ("train", "live", "", "7"),

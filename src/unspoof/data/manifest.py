@@ -142,6 +142,7 @@ def manifest_rows(
 ) -> Iterator[list[str]]:
     """The cells of each sample, with paths relative to where `file` will be."""
     base = os.path.realpath(file.parent)
+    paths = [name for name in ("path", *PLANES) if name in columns]
 
     @lru_cache(maxsize=1024)
     def relative_folder(folder: str) -> str:
@@ -151,7 +152,7 @@ def manifest_rows(
 
     for sample in samples:
         cells = sample.extra | {name: getattr(sample, name) for name in _TEXT_COLUMNS}
-        for name in ("path", *PLANES):
+        for name in paths:
             folder, file_name = os.path.split(getattr(sample, name))
             cells[name] = file_name and relative_folder(folder) + file_name
         if sample.box:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -123,4 +124,6 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)
         writer.writerow(map(escape, columns))
-        writer.writerows(map(escape, row) for row in rows)
+        # Most cells repeat down their column.
+        escaped = lru_cache(maxsize=4096)(escape)
+        writer.writerows(map(escaped, row) for row in rows)

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import imagesize
@@ -12,6 +13,7 @@ from unspoof.data.manifest import LABELS, Sample
 from unspoof.data.readers.common import Folder, Layout, has
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
+from unspoof.parallel import usable_cores
 
 _SPECIES = (
     *("", "photo", "poster", "a4", "face_mask", "upper_body_mask", "region_mask"),
@@ -25,10 +27,20 @@ _PROTOCOLS = {"intra": "intra_test", "1": "protocol1"} | {
     f"2-{quality}": f"protocol2/test_on_{quality}_quality_device"
     for quality in ("high", "middle", "low")
 }
+_CHUNK = 5000
 _BOX_FRAME = 224  # Boxes are given in a frame of this side, whatever the photo's size.
 
 
 def read(folder: Folder) -> Iterator[Sample]:
+    samples = list(_listed(folder))
+    for sample, box in zip(samples, _boxes([sample.path for sample in samples]), strict=True):
+        if box is None:
+            folder.flawed.add("no usable box; the face finder will be used", sample.path)
+        sample.box = box
+        yield sample
+
+
+def _listed(folder: Folder) -> Iterator[Sample]:
     metas, root = folder.root / "metas", str(folder.root)
     present = [name for name, place in _PROTOCOLS.items() if (metas / place).is_dir()]
     lists = metas / _PROTOCOLS[folder.chosen_protocol(present, "intra")]
@@ -37,7 +49,7 @@ def read(folder: Folder) -> Iterator[Sample]:
             parts = name.split("/")
             if len(parts) != 5 or not _valid(codes):
                 folder.skipped.add("malformed record", name)
-            elif path := folder.existing(os.path.join(root, *parts)):
+            elif path := folder.existing(os.sep.join([root, *parts])):
                 kind, lighting, environment, attack = codes
                 if (parts[3] == "spoof") != attack:
                     folder.flawed.add("folder and list disagree; the list's label is used", name)
@@ -46,15 +58,8 @@ def read(folder: Folder) -> Iterator[Sample]:
                     "lighting": _LIGHTING[lighting],
                     "environment": _ENVIRONMENTS[environment],
                 }
-                yield Sample(
-                    path,
-                    LABELS[attack],
-                    _SPECIES[kind * attack],
-                    subject=sys.intern(parts[2]),
-                    split=split,
-                    box=_box(folder, path),
-                    extra=slices,
-                )
+                species, subject = _SPECIES[kind * attack], sys.intern(parts[2])
+                yield Sample(path, LABELS[attack], species, subject, split=split, extra=slices)
 
 
 def _valid(codes: list[int]) -> bool:
@@ -83,18 +88,25 @@ def _records(folder: Folder, stem: Path) -> Iterator[tuple[str, list[int]]]:
         folder.skipped.add("list file is missing", stem.with_suffix(".json"))
 
 
-def _box(folder: Folder, path: str) -> Box | None:
+def _boxes(paths: list[str]) -> Iterator[Box | None]:
+    """Each box opens two files, which is most of the work, so a large set uses every core."""
+    if len(paths) < 2 * _CHUNK:
+        yield from map(_box, paths)
+        return
+    with ProcessPoolExecutor(min(usable_cores(), 8)) as pool:
+        yield from pool.map(_box, paths, chunksize=_CHUNK)
+
+
+def _box(path: str) -> Box | None:
     try:
-        with open(os.path.splitext(path)[0] + "_BB.txt", "rb") as file:
-            numbers = [float(word) for word in file.read().split()[:4]]
+        with open(path.rpartition(".")[0] + "_BB.txt", "rb", buffering=0) as file:
+            numbers = [float(word) for word in file.read(200).split()[:4]]
         size = imagesize.get(path)
         scaled = (int(n * side / _BOX_FRAME) for n, side in zip(numbers, size * 2, strict=True))
-        if (box := Box(*scaled).clipped(size)).area > 0:
-            return box
+        box = Box(*scaled).clipped(size)
     except (OSError, ValueError, OverflowError):
-        pass
-    folder.flawed.add("no usable box; the face finder will be used", path)
-    return None
+        return None
+    return box if box.area else None
 
 
 LAYOUT = Layout("celeba-spoof", has("metas/intra_test", "metas/protocol[12]"), read, True)
