@@ -20,7 +20,8 @@ _FRAMES_TO_CHANGE = 3
 _FRAMES_TO_LEAVE_LIVE = 2
 _MOST_GAP_SECONDS = 1.0
 _LEAST_OVERLAP = 0.2
-_LEAST_LIKENESS = 0.5  # Cosine between a face's embeddings in neighbouring frames.
+# Cosine of embeddings. On dev, neighbouring frames gave 0.77 or more, and two faces 0.53 at most.
+_LEAST_LIKENESS = 0.6
 
 
 @dataclass
