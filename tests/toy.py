@@ -30,7 +30,7 @@ def make_data(folder, telltale="colour"):
             sample.label = ""
         if telltale == "depth":
             sample.depth, sample.ir = (str(folder / f"{number}-{p}.png") for p in ("depth", "ir"))
-            depth = rng.uniform(400, 900) * (1 + 0.5 * bulge * live) + rng.normal(0, 4, (32, 32))
+            depth = rng.uniform(400, 900) * (1 + 2 * bulge * live) + rng.normal(0, 4, (32, 32))
             Image.fromarray(depth.astype(np.uint16)).save(sample.depth)
             Image.fromarray(rng.integers(110, 140, (32, 32), np.uint8)).save(sample.ir)
         samples.append(sample)

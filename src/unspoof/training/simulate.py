@@ -47,7 +47,7 @@ def simulate_full_screen(victim: Scene, rng: Rng) -> Scene:
     # Its flicker beats with the shutter, and its light falls off with the angle of view.
     rows = np.linspace(0, 2 * np.pi * rng.uniform(4, 22), image.height) + rng.uniform(0, 6)
     bands = 1 + rng.uniform(0.01, 0.05) * (rng.random() < 0.5) * np.sin(rows)
-    falloff = np.linspace(*rng.uniform(0.8, 1.1, 2), image.width)
+    falloff = np.linspace(rng.uniform(0.8, 1.1), rng.uniform(0.8, 1.1), image.width)
     lit = np.asarray(image) * np.outer(bands, falloff).astype(np.float32)[..., None]
     return Scene(Image.fromarray(lit.clip(0, 255).astype(np.uint8)), scene.face)
 
