@@ -64,6 +64,11 @@ def context_region(face: Box, size: tuple[int, int], scale: float) -> Box:
     """
     side = scale * max(face.w, face.h)
     width, height = (min(side, own, min(size) * 4 / 3) for own in size)
+    return window_on(face, width, height, size)
+
+
+def window_on(face: Box, width: float, height: float, size: tuple[int, int]) -> Box:
+    """A window centred on the face, and shifted to stay inside an image of this size."""
     x, y = face.centre
     left = min(max(x - width / 2, 0), size[0] - width)
     top = min(max(y - height / 2, 0), size[1] - height)

@@ -1,6 +1,5 @@
 """Refitting a model's head to one camera, while changing it as little as possible elsewhere."""
 
-import logging
 import math
 import os
 import shutil
@@ -33,8 +32,6 @@ _MOST_FITTED = 1500
 _FOLDS = 4
 _SAME_SCENE = 0.9  # Cosine between the embeddings of near-identical frames.
 _PENALTY = 0.1
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

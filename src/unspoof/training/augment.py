@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageOps
 from torchvision.transforms import v2
 
-from unspoof.geometry import Box
+from unspoof.geometry import Box, window_on
 from unspoof.inference.crop import View
 from unspoof.training.camera import log_uniform, vary_camera
 from unspoof.training.faces import Scene
@@ -78,9 +78,7 @@ def _reshaped(scene: Scene, aspect: float) -> Scene:
     """The frame cut to another shape, as a source's own shape would give its label away."""
     width, height = scene.image.size
     w, h = min(width, height * aspect), min(height, width / aspect)
-    x, y = scene.face.centre
-    left, top = min(max(x - w / 2, 0), width - w), min(max(y - h / 2, 0), height - h)
-    window = Box(left, top, w, h).rounded().clipped(scene.image.size)
+    window = window_on(scene.face, w, h, scene.image.size).rounded().clipped(scene.image.size)
     return Scene(scene.image.crop(window.corners), scene.face.moved(-window.x, -window.y))
 
 

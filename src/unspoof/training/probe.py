@@ -1,6 +1,5 @@
 """Fitting the heads on the frozen backbone, so that tuning starts without a shock to it."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +18,6 @@ from unspoof.training.stream import Draw, Stream
 
 _PENALTY = 0.05
 _MOST_COMPONENTS = 1024
-
-log = logging.getLogger(__name__)
 
 
 def start_from_probe(network: Classifier, draw: Draw, config: TrainConfig, folder: Path) -> None:
