@@ -53,8 +53,12 @@ def classifier_rows(corpus: Path, faces: list[Sample]) -> list[Sample]:
 
 def main(corpus: Path) -> None:
     faces = with_sources(read_manifest(corpus / "faces.csv"), corpus)
-    write_manifest(classifier_rows(corpus, faces), corpus / "classifier.csv")
-    write_manifest(finder_rows(faces), corpus / "finder.csv")
+    tables = {"classifier": classifier_rows(corpus, faces)}
+    tables["finder"] = finder_rows(faces)
+    for name, rows in tables.items():
+        write_manifest(rows, corpus / f"{name}.csv")
+        # For measuring the recipe on a kind of attack that it never saw.
+        write_manifest([s for s in rows if s.source != "nuaa"], corpus / f"{name}_no_nuaa.csv")
 
 
 if __name__ == "__main__":

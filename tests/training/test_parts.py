@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ from unspoof.training.dino import COLLAPSES, collapse_signs, dino_loss
 from unspoof.training.faces import Scene
 from unspoof.training.noisy_student import select_confident
 from unspoof.training.quantize import round_weights
+from unspoof.training.rooms import change_room
 from unspoof.training.rows import train_rows
-from unspoof.training.simulate import simulate_attack
+from unspoof.training.simulate import simulate_attack, simulate_large_screen
 from unspoof.training.stream import StepBatches
 from unspoof.training.supervised import focal_loss
 
@@ -52,11 +54,24 @@ def test_each_paper_augmentation_changes_the_image(step):
     assert not np.array_equal(changed.pixels(), view.pixels())
 
 
-def test_a_simulated_attack_boxes_the_victims_face():
+@pytest.mark.parametrize("simulate", [simulate_attack, simulate_large_screen])
+def test_a_simulated_attack_boxes_the_victims_face(simulate):
     room = Scene(Image.new("RGB", (640, 480)), Box(300, 150, 100, 130))
     for seed in range(20):
-        attack = simulate_attack(marked_scene(), room, np.random.default_rng(seed))
+        attack = simulate(marked_scene(), room, np.random.default_rng(seed))
         assert attack.image.convert("L").getpixel(attack.face.centre) > 130
+
+
+@pytest.mark.parametrize("backdrop", [None, Image.linear_gradient("L").convert("RGB")])
+def test_another_room_keeps_the_face_and_what_an_attack_is_shown_on(backdrop):
+    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+    scene = Scene(Image.fromarray(noise), Box(80, 100, 40, 50))
+    for seed, live in product(range(10), (True, False)):
+        moved = change_room(scene, live, backdrop, np.random.default_rng(seed))
+        kept = (np.abs(np.asarray(moved.image, int) - noise) <= 8).all(axis=2)
+        assert moved.face == scene.face and kept[110:140, 90:110].all()
+        assert kept[:, 280:].mean() < 0.05
+        assert (kept[80:100, 135:150].mean() > 0.9) != live
 
 
 def test_focal_loss_matches_torchvision():

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from helpers import json_lines, portrait, run
@@ -99,6 +100,17 @@ def test_noisy_student_learns_from_guesses_and_resumes_exactly(data, tmp_path, m
     torch.testing.assert_close(weights(killed), weights(whole), rtol=0, atol=0)
 
 
+def test_the_fast_preset_keeps_its_statistics_and_halves_its_graph(data, tmp_path):
+    settings = CNN | {"rounds": 0, "teacher": None, "probe_images": 96, "lr": 1e-4, "simulate": 0}
+    model = api.train(data, tmp_path / "run", "fast", **settings)
+    means = [value for name, value in weights(model).items() if name.endswith("running_mean")]
+    assert means and not any(mean.any() for mean in means)
+    training = unspoof.Checker(model).spec.training
+    assert (training["weights"], training["agreement"]) == ("16-bit", 1)
+    stored = onnx.load(model / "model.onnx").graph.initializer
+    assert max(stored, key=lambda t: np.prod(t.dims)).data_type == onnx.TensorProto.FLOAT16
+
+
 def test_depth_reaches_the_checker(tmp_path):
     data = make_data(tmp_path, telltale="depth")
     settings = {"planes": ["depth", "ir"], "probe_images": 400, "quantize": False}
@@ -159,6 +171,10 @@ def test_only_train_rows_are_learned_from(start, settings, data, tmp_path, monke
 
 
 def test_a_run_folder_is_not_reused_for_another_run(data, tmp_path, no_export):
+    file = api.train(data, tmp_path / "run", **VIT) / "config.json"
+    # A run saved before a setting existed still resumes.
+    saved = json.loads(file.read_text())
+    file.write_text(json.dumps({key: saved[key] for key in saved.keys() - {"rooms"}}))
     api.train(data, tmp_path / "run", **VIT)
     with pytest.raises(unspoof.UnspoofError, match="different lr"):
         api.train(data, tmp_path / "run", **VIT | {"lr": 0.5})

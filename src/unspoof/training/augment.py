@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 
 from unspoof.geometry import Box, window_on
 from unspoof.inference.crop import View
-from unspoof.training.camera import log_uniform, vary_camera
+from unspoof.training.camera import log_uniform, shift_tones, vary_camera
 from unspoof.training.faces import Scene
 from unspoof.training.stream import Rng
 from unspoof.training.warp import Placement
@@ -85,6 +85,11 @@ def _reshaped(scene: Scene, aspect: float) -> Scene:
 def camera_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
     view = framed_view(scene, scale, size, rng)
     return replace(view, image=vary_camera(view.image, rng))
+
+
+def harsh_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
+    view = camera_view(scene, scale, size, rng)
+    return replace(view, image=shift_tones(view.image, rng))
 
 
 def rand_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:

@@ -17,6 +17,15 @@ def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image
     return image.point(np.rint(curves.clip(0, 1) * 255).astype(int).ravel().tolist())
 
 
+def shift_tones(image: Image.Image, rng: Rng) -> Image.Image:
+    """Casts and haze as strong as a screen's, so that a network must look for more than colour."""
+    image = ImageEnhance.Color(image).enhance(np.exp(rng.normal(0, 0.3)))
+    haze = np.clip(rng.normal(0, 0.12), 0, 0.4)
+    levels = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.2))
+    gains = np.exp(rng.normal(0, 0.05, (3, 1)) + rng.normal(0, 0.1))
+    return apply_curves(image, (haze + (1 - haze) * levels) * gains)
+
+
 def vary_camera(image: Image.Image, rng: Rng, strength: float = 1) -> Image.Image:
     """Another exposure, white balance, lens, sensor and codec. `strength` scales the tones."""
     dim = rng.random() < 0.15

@@ -106,10 +106,13 @@ class TrainConfig(FaceConfig):
     planes: tuple[Plane, ...] = ()
     taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
     probe_images: int = Field(3600, ge=0)  # For fitting the head first, on the frozen backbone.
-    augment: Literal["camera", "paper", "rand", "none"] = "camera"
+    augment: Literal["camera", "harsh", "paper", "rand", "none"] = "camera"
     simulate: float = Field(0.15, ge=0, le=1)  # Share of attacks that are made from live photos.
+    large_screens: float = Field(0.0, ge=0, le=1)  # Share of those that show a whole frame.
+    rooms: float = Field(0.0, ge=0, le=1)  # Share of labelled photos that get another background.
     balance: bool = True
     faces: str | None = None  # The face finder's manifest, from which to learn what is no face.
+    frozen_statistics: bool = False  # Batch normalisation keeps its pre-trained statistics.
     dropout: float = Field(0.1, ge=0, lt=1)
     focal_gamma: float = Field(0.0, ge=0)
     label_smoothing: float = Field(0.02, ge=0, lt=1)
@@ -132,11 +135,12 @@ class TrainConfig(FaceConfig):
             raise ValueError("a teacher needs rounds of 1 or more")
         if self.planes and self.augment == "rand":
             raise ValueError("augment=rand moves the colour image alone: use camera with planes")
+        if self.planes and self.rooms:
+            raise ValueError("rooms changes the colour image alone: set rooms=0 with planes")
         return self
 
 
 # Each preset lists only how it differs from its class's defaults.
-_CNN = {"probe_images": 0, "head_lr": 1e-3, "quantize": False}
 PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     "default": (TrainConfig, {}),
     "paper": (
@@ -148,18 +152,19 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     ),
     "noisy-student": (
         TrainConfig,
-        _CNN
-        | {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
+        {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
+        | {"probe_images": 0, "head_lr": 1e-3, "quantize": False}
         | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
         | {"drop_path": 0.2, "label_smoothing": 0.1, "rounds": 3},
     ),
     "fast": (
         TrainConfig,
-        _CNN
-        | {"backbone": "mobilenetv3_small_100.lamb_in1k", "size": 128, "batch_size": 48}
-        | {"working_side": 240, "thorough_finder": False, "lr": 6e-4, "epochs": 8, "simulate": 0.25}
+        {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k", "size": 128, "batch_size": 32}
+        | {"working_side": 240, "thorough_finder": False, "epochs": 8, "lr": 3e-5, "head_lr": 1e-4}
+        | {"frozen_statistics": True, "augment": "harsh", "rooms": 0.65}
+        | {"simulate": 0.25, "large_screens": 0.45, "average": 0.5}
         | {"label_smoothing": 0.05, "dropout": 0.2}
-        | {"rounds": 1, "teacher": "default", "unlabelled_ratio": 0.15},
+        | {"rounds": 1, "teacher": "default", "unlabelled_ratio": 0.125},
     ),
     "face-finder": (FinderConfig, {}),
 }

@@ -8,18 +8,25 @@ import numpy as np
 from unspoof.data.manifest import LABELS, Sample
 from unspoof.errors import MediaError
 from unspoof.inference.crop import View
-from unspoof.training.augment import camera_view, rand_view
+from unspoof.training.augment import camera_view, harsh_view, rand_view
 from unspoof.training.config import TrainConfig
 from unspoof.training.faces import Scene, read_scene
 from unspoof.training.non_faces import NonFaces
 from unspoof.training.paper_augment import paper_view
 from unspoof.training.pools import Pool
-from unspoof.training.simulate import add_decoy, simulate_attack, simulate_full_screen
+from unspoof.training.rooms import change_room
+from unspoof.training.simulate import (
+    add_decoy,
+    simulate_attack,
+    simulate_full_screen,
+    simulate_large_screen,
+)
 from unspoof.training.stream import Example, Rng
 
 _NO_FACE_SHARE = 0.08
 _FULL_SCREEN_SHARE = 0.25  # Of simulated attacks.
-_VIEWS = {"camera": camera_view, "rand": rand_view, "paper": paper_view}
+_MOST_FILL_TO_MOVE = 0.3  # A tighter crop has no room to change.
+_VIEWS = {"camera": camera_view, "harsh": harsh_view, "rand": rand_view, "paper": paper_view}
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +59,7 @@ class Examples:
         # Guesses take evenly spaced places, so every batch holds them in the set ratio.
         if int((index + 1) * self.guess_share) > int(index * self.guess_share):
             sample, target = self._guesses[int(rng.integers(len(self._guesses)))]
-            return self._example(self._read(sample), target, rng)
+            return self._example(self._read(sample, rng), target, rng)
         if self._non_faces and rng.random() < _NO_FACE_SHARE:
             return self._example(self._non_faces.draw(rng), None, rng)
         if config.balance:
@@ -64,26 +71,31 @@ class Examples:
         if sample.label == "attack" and chance < config.simulate:
             scene = self._simulated(rng)
         elif sample.label == "live" and chance < config.simulate / 2:
-            scene = add_decoy(self._read(sample), self._read(self._people.draw(rng)), rng)
+            scene = add_decoy(self._read(sample, rng), self._read(self._people.draw(rng), rng), rng)
         else:
-            scene = self._read(sample)
+            scene = self._read(sample, rng)
         doubt = config.label_smoothing / 2
         return self._example(scene, 1 - doubt if sample.label == "live" else doubt, rng)
 
-    def _read(self, sample: Sample) -> Scene:
-        return read_scene(sample, self._config, self._config.planes)
+    def _read(self, sample: Sample, rng: Rng) -> Scene:
+        config = self._config
+        scene = read_scene(sample, config, config.planes)
+        movable = config.rooms and sample.label and scene.fill < _MOST_FILL_TO_MOVE
+        if movable and rng.random() < config.rooms:
+            backdrop = self._non_faces.backdrop(rng) if self._non_faces else None
+            return change_room(scene.small(), sample.label == "live", backdrop, rng)
+        return scene
 
     def _simulated(self, rng: Rng) -> Scene:
-        def fill(scene: Scene) -> float:
-            return scene.face.area / (scene.image.width * scene.image.height)
-
+        kind, live = rng.random(), self._pools["live"]
+        if kind < _FULL_SCREEN_SHARE * (1 - self._config.large_screens):
+            return simulate_full_screen(self._read(self._people.draw(rng), rng), rng)
+        victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng), rng)
+        if kind > 1 - self._config.large_screens:
+            return simulate_large_screen(victim, self._read(live.draw(rng), rng), rng)
         # The room needs space around its face; failing that, the photo is its own backdrop.
-        if rng.random() < _FULL_SCREEN_SHARE:
-            return simulate_full_screen(self._read(self._people.draw(rng)), rng)
-        live = self._pools["live"]
-        victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng))
-        rooms = (self._read(live.draw(rng)) for _ in range(4))
-        return simulate_attack(victim, next((r for r in rooms if fill(r) < 0.14), victim), rng)
+        rooms = (self._read(live.draw(rng), rng) for _ in range(4))
+        return simulate_attack(victim, next((r for r in rooms if r.fill < 0.14), victim), rng)
 
     def _example(self, scene: Scene, target: float | None, rng: Rng) -> Example:
         config = self._config

@@ -56,10 +56,11 @@ def export_model(network: Classifier, config: TrainConfig, rows: Rows, folder: P
     """Write the model files. Every figure in them comes from the exported graph."""
     draft = _draft_spec(network, config, rows)
     examples = Stream(Examples(config, rows.labelled), config.seed + 2**33)
-    for eight_bit in (True, False) if config.quantize and config.is_vit else (False,):
-        log.info("exporting the graph with %s weights", "8-bit" if eight_bit else "float")
+    smaller = "8-bit" if config.is_vit else "16-bit"
+    for weights in (smaller, "float") if config.quantize else ("float",):
+        log.info("exporting the graph with %s weights", weights)
         _write_graph(
-            network, examples, min(len(rows.labelled), _QUANTIZING_IMAGES), eight_bit, folder
+            network, examples, min(len(rows.labelled), _QUANTIZING_IMAGES), weights, folder
         )
         reader = FaceReader(folder, draft, threads=1)
         photos = _read_dev(reader, config, rows.dev)
@@ -77,7 +78,7 @@ def export_model(network: Classifier, config: TrainConfig, rows: Rows, folder: P
     write_scores(folder / DEV_SCORES_FILE, rows.dev, ([answer_cells(r)] for r in results))
     count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
     _statistics(reader, examples, count).write(folder)
-    spec.training.update(weights="8-bit" if eight_bit else "float", agreement=agreed)
+    spec.training.update(weights=weights, agreement=agreed)
     spec.write(folder)
 
 
@@ -107,14 +108,16 @@ def _draft_spec(network: Classifier, config: TrainConfig, rows: Rows) -> ModelSp
 
 
 def _write_graph(
-    network: Classifier, examples: Stream, count: int, eight_bit: bool, folder: Path
+    network: Classifier, examples: Stream, count: int, weights: str, folder: Path
 ) -> None:
+    eight_bit = weights == "8-bit"
     batch = default_collate([examples[index] for index in range(count if eight_bit else 1)])
     if eight_bit:
         network = quantized(network, batch["pixels"], batch["face"])
     inputs = {"pixels": batch["pixels"][:1], "face": batch["face"][:1]}
     inputs["head"] = torch.zeros_like(network.centre)
-    write_graph(Exported(network), inputs, ["embedding", "evidence"], folder / GRAPH_FILE)
+    outputs = ["embedding", "evidence"]
+    write_graph(Exported(network), inputs, outputs, folder / GRAPH_FILE, half=weights == "16-bit")
 
 
 def _read_dev(

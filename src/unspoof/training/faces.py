@@ -16,6 +16,8 @@ from unspoof.media.images import load_plane
 from unspoof.training.config import FaceConfig
 from unspoof.training.pools import read_frame
 
+_DRAWING_SIDE = 300
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -23,6 +25,21 @@ class Scene:
     face: Box
     planes: tuple[Image.Image, ...] = ()
     closest: float = 1.1  # The tightest crop scale at which the label still shows.
+
+    @property
+    def fill(self) -> float:
+        """The face's share of the photo."""
+        return self.face.area / (self.image.width * self.image.height)
+
+    def shrunk(self, zoom: float) -> "Scene":
+        """A smaller copy, in colour alone."""
+        width, height = (max(round(side * zoom), 1) for side in self.image.size)
+        image = self.image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
+        return Scene(image, self.face.scaled(zoom))
+
+    def small(self) -> "Scene":
+        """No larger than drawing on it needs."""
+        return self.shrunk(min(_DRAWING_SIDE / min(self.image.size), 1))
 
     def view(self, scale: float, size: int) -> View:
         return crop_face(self.image, self.face, scale, size, self.planes)

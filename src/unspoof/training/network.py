@@ -1,5 +1,7 @@
 """The classifier: a backbone, pooled at several depths, under two linear heads."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,6 +22,7 @@ class Classifier(nn.Module):
 
     def __init__(self, config: TrainConfig) -> None:
         super().__init__()
+        self._frozen_statistics = config.frozen_statistics
         channels = 3 + len(config.planes)
         self.normalise = Normalise(len(config.planes))
         self.backbone = load_backbone(
@@ -49,6 +52,13 @@ class Classifier(nn.Module):
         self.head = nn.Linear(width, 2)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self._frozen_statistics and isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
 
     def _freeze_unused(self, example: tuple[Tensor, Tensor]) -> None:
         """Leave out the backbone's own closing layers, whose gradients DDP would wait for."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
@@ -14,6 +14,7 @@ from unspoof.training.pools import Pool, read_frame
 from unspoof.training.stream import Rng
 
 _EAGER_THRESHOLD = 0.22
+_BACKDROP_SIDE = 120
 
 
 class NonFaces:
@@ -26,6 +27,9 @@ class NonFaces:
         if not empty:
             raise UnspoofError(f"{config.faces} has no train row without a box")
         self._any, self._empty = (Pool(rows, lambda s: s.source) for rows in (samples, empty))
+
+    def backdrop(self, rng: Rng) -> Image.Image:
+        return read_frame(self._empty.draw(rng), _BACKDROP_SIDE).image
 
     def draw(self, rng: Rng) -> Scene:
         config = self._config

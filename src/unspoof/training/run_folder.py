@@ -28,8 +28,10 @@ def open_run(folder: Path, config: RunConfig, samples: Sequence[Sample]) -> None
     settings = config.model_dump(mode="json")
     data = {"fingerprint": digest.hexdigest(), "counts": count_samples(samples)}
     if (folder / CONFIG_FILE).exists():
-        saved = json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8"))
-        changed = [k for k in settings if saved.get(k) != settings[k] and k not in _MACHINE_KEYS]
+        # A setting that the saved run lacks was at its default there.
+        saved = {name: field.default for name, field in type(config).model_fields.items()}
+        saved |= json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8"))
+        changed = [k for k in settings if saved[k] != settings[k] and k not in _MACHINE_KEYS]
         if json.loads((folder / DATA_FILE).read_text(encoding="utf-8")) != data:
             changed.append("data")
         if changed:

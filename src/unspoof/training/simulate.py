@@ -9,15 +9,13 @@ from unspoof.training.faces import Scene
 from unspoof.training.stream import Rng
 from unspoof.training.warp import Placement
 
-_SCENE_SIDE = 300
-
 
 def simulate_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
     """The victim's photo on a screen or on paper, held up before the face in `room`."""
     screen = rng.random() < 0.5
-    room = _small(room)
+    room = room.small()
     height = min(room.image.size) * log_uniform(rng, 0.2, 0.45)
-    photo = _shrunk(_cut_out(victim, screen, rng), height / victim.face.h)
+    photo = _cut_out(victim, screen, rng).shrunk(height / victim.face.h)
     shown = _recaptured(photo.image, screen, rng)
     medium, border = _on_device(shown, rng) if screen else _on_paper(shown, rng)
     face = photo.face.moved(*border)
@@ -29,9 +27,23 @@ def simulate_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
     return Scene(canvas, placement.box(face), closest=2.4)
 
 
+def simulate_large_screen(victim: Scene, room: Scene, rng: Rng) -> Scene:
+    """The victim's whole frame on a TV or a close phone, whose edge shows far from the face."""
+    canvas = room.small().image
+    canvas = ImageEnhance.Brightness(canvas).enhance(log_uniform(rng, 0.2, 1))
+    photo = victim.shrunk(rng.uniform(0.65, 0.95) * min(np.divide(canvas.size, victim.image.size)))
+    # Mostly as sharp as it was, so that the edge is what there is to learn.
+    shown = _recaptured(photo.image, True, rng) if rng.random() < 0.35 else photo.image
+    device, border = _on_device(shown, rng)
+    target = np.array(canvas.size) * rng.uniform(0.38, 0.62, 2)
+    placement = Placement(Box(0, 0, *device.size).centre, tuple(target), 1, rng.normal(0, 5))
+    placement.paste(device, canvas)
+    return Scene(canvas, placement.box(photo.face.moved(*border)), closest=np.inf)
+
+
 def simulate_full_screen(victim: Scene, rng: Rng) -> Scene:
     """The victim's photo on a screen that fills the frame, so that only its light gives it away."""
-    scene = _small(victim)
+    scene = victim.small()
     # A camera sees a screen as blue or violet, and either murky or burnt out.
     cast = np.array([[rng.uniform(0.9, 1.02)], [rng.uniform(0.86, 0.97)], [rng.uniform(1.03, 1.2)]])
     if burnt := rng.random() < 0.5:
@@ -54,8 +66,8 @@ def simulate_full_screen(victim: Scene, rng: Rng) -> Scene:
 
 def add_decoy(live: Scene, other: Scene, rng: Rng) -> Scene:
     """A screen beside a live face, which must not make that face an attack."""
-    live = _small(live)
-    photo = _shrunk(_cut_out(other, True, rng), live.face.h * rng.uniform(0.3, 0.7) / other.face.h)
+    live = live.small()
+    photo = _cut_out(other, True, rng).shrunk(live.face.h * rng.uniform(0.3, 0.7) / other.face.h)
     device, _ = _on_device(_recaptured(photo.image, True, rng), rng)
     x, y = live.face.centre
     x += rng.choice([-1, 1]) * (device.width / 2 + live.face.w * rng.uniform(0.5, 0.9))
@@ -63,16 +75,6 @@ def add_decoy(live: Scene, other: Scene, rng: Rng) -> Scene:
     canvas = live.image.copy()
     Placement(Box(0, 0, *device.size).centre, target, 1, rng.normal(0, 6)).paste(device, canvas)
     return Scene(canvas, live.face)
-
-
-def _small(scene: Scene) -> Scene:
-    return _shrunk(scene, min(_SCENE_SIDE / min(scene.image.size), 1))
-
-
-def _shrunk(scene: Scene, zoom: float) -> Scene:
-    width, height = (max(round(side * zoom), 1) for side in scene.image.size)
-    image = scene.image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2)
-    return Scene(image, scene.face.scaled(zoom))
 
 
 def _cut_out(scene: Scene, screen: bool, rng: Rng) -> Scene:
