@@ -15,7 +15,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from unspoof import Box, Checker, Result
 from unspoof.data.manifest import Sample
-from unspoof.evaluation.intervals import wilson
+from unspoof.evaluation.intervals import percentile_interval, resample, wilson
 from unspoof.inference.finder import FINDER_FILE, SMALLEST_FACE, FaceFinder
 from unspoof.inference.spec import SHIPPED
 from unspoof.media.images import load_photo
@@ -45,26 +45,56 @@ def errors(rows: Sequence[Sample], accepted: Sequence[object]) -> list[str]:
     return [share(flags) if flags else "-" for flags in (attacks, lives)] + [acer]
 
 
-def by_source(corpus: Path, checker: Checker, split: str, stride: int) -> None:
+def intervals(rows: Sequence[Sample], accepted: Sequence[object]) -> list[str]:
+    """For APCER and BPCER, resampling whole clips."""
+    live = np.array([sample.label == "live" for sample in rows])
+    wrong = live != np.array([bool(answer) for answer in accepted])
+    clips = np.unique([sample.clip or sample.path for sample in rows], return_inverse=True)[1]
+    counts, totals = resample(live.astype(int), wrong, clips, 2)
+    cells = []
+    for kind, own in enumerate((~live, live)):
+        drawn = totals[:, kind] > 0
+        if own.any():
+            rates = counts[drawn, kind] / totals[drawn, kind]
+            low, high = percentile_interval(rates, wilson(wrong[own].sum(), own.sum()))
+        cells.append(f"{low:.1%} to {high:.1%}" if own.any() else "-")
+    return cells
+
+
+def by_source(corpus: Path, checker: Checker, split: str, stride: int, source: str) -> None:
     with (corpus / "peer_scores.csv").open() as file:
         peers = {str(corpus / line["path"]): line for line in csv.DictReader(file)}
-    rows = [s for s in corpus_rows(corpus, split) if s.path in peers or s.source == "us_house"]
+    rows = [
+        s for s in corpus_rows(corpus, split, source) if s.path in peers or s.source == "us_house"
+    ]
     rows = [s for number, s in enumerate(rows) if not s.clip or number % stride == 0]
     groups = defaultdict(list)
     for sample, result in zip(rows, checked(checker, rows), strict=True):
         groups[sample.source if sample.clip else "portraits"].append((sample, result))
-        groups["webcams"] += [(sample, result)] * sample.source.startswith("webcam")
-    row("Photos", "APCER", "BPCER", "ACER", "MiniFASNet APCER", "BPCER", "ACER")
+        if sample.source.startswith("webcam"):
+            groups["webcams"].append((sample, result))
+    row(
+        "Photos",
+        "APCER",
+        "BPCER",
+        "ACER",
+        "95% APCER",
+        "BPCER",
+        "MiniFASNet APCER",
+        "BPCER",
+        "ACER",
+    )
     for name, pairs in sorted(groups.items()):
         known = [sample for sample, _ in pairs if sample.path in peers]
         theirs = [float(peers[sample.path]["minifasnet"]) >= 0.5 for sample in known]
-        row(name, *errors(*zip(*pairs, strict=True)), *errors(known, theirs))
+        ours = [sample for sample, _ in pairs], [result for _, result in pairs]
+        row(name, *errors(*ours), *intervals(*ours), *errors(known, theirs))
     for name, pairs in sorted(groups.items()):
         row(
             name,
             dict(Counter(r.reason or r.verdict for s, r in pairs if s.label == "live" and not r)),
         )
-    several = corpus_rows(corpus, split, table="several_faces")[::stride]
+    several = corpus_rows(corpus, split, source, "several_faces")[::stride]
     row("several faces", *errors(several, checked(checker, several)))
 
 
@@ -188,12 +218,13 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--split", default="test", choices=["dev", "test"])
     parser.add_argument("--stride", type=int, default=1, help="Take every nth frame of a burst.")
+    parser.add_argument("--source", default="", help="Limit the table by source to this one.")
     parser.add_argument("--changed", type=int, default=250, help="Photos for each change.")
     parser.add_argument("--only", nargs="+", default=["sources", "finder", "changes", "fairness"])
     args = parser.parse_args()
     checker = Checker(args.model, threads=1)
     parts = {
-        "sources": lambda: by_source(args.corpus, checker, args.split, args.stride),
+        "sources": lambda: by_source(args.corpus, checker, args.split, args.stride, args.source),
         "finder": lambda: finder(args.corpus, checker, args.split, args.stride),
         "changes": lambda: under_changes(args.corpus, checker, args.split, args.changed),
         "fairness": lambda: fairness(args.corpus, args.model, args.split),

@@ -1,6 +1,6 @@
 """Does the ViT beat the CNN, and do unlabelled faces help? Repeat the command to resume.
 
-python benchmarks/study.py CORPUS runs/study --images 4000
+python benchmarks/study.py CORPUS runs/study
 """
 
 import argparse
@@ -58,9 +58,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=lambda path: Path(path).resolve())
     parser.add_argument("out", type=Path)
-    parser.add_argument("--images", type=int, default=4000, help="Labelled images that each sees.")
-    parser.add_argument("--dev", type=int, default=600, help="Dev photos.")
-    parser.add_argument("--test", type=int, default=1500, help="Test photos.")
+    parser.add_argument("--images", type=int, default=1500, help="Labelled images that each sees.")
+    parser.add_argument("--dev", type=int, default=300, help="Dev photos.")
+    parser.add_argument("--test", type=int, default=900, help="Test photos.")
     args = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("unspoof").setLevel(logging.INFO)
