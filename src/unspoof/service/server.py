@@ -35,6 +35,7 @@ def run(settings: Settings, host: str, port: int) -> None:
             host=host,
             port=port,
             workers=settings.workers,
+            http="h11",  # The other parser, used if installed, takes headers of any size.
             access_log=False,
             server_header=False,
             timeout_graceful_shutdown=30,

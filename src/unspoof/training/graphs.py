@@ -55,7 +55,7 @@ def _store_as_half(graph: ir.Graph) -> None:
             and tensor.size >= _LEAST_HALVED
         ):
             halved = ir.tensor(tensor.numpy().astype(np.float16), name=f"{name}.half")
-            stored = ir.val(halved.name, halved.dtype, halved.shape, const_value=halved)
+            stored = ir.val(halved.name, halved.dtype, value.shape, const_value=halved)
             graph.register_initializer(stored)
             widen = ir.node("Cast", [stored], {"to": ir.DataType.FLOAT})
             graph.insert_before(graph[0], widen)
