@@ -4,6 +4,7 @@ python benchmarks/speed.py CORPUS PEER_FOLDER
 """
 
 import argparse
+import compileall
 import http.client
 import os
 import subprocess
@@ -108,9 +109,14 @@ def clip(frames: Sequence[Image.Image], file: Path) -> None:
         row(model, "10 s of 1080p H.264", f"{median(seconds(check) for _ in range(3)):.2f} s")
 
 
-def cold_start() -> None:
+def cold_start(photo: str) -> None:
+    # An install compiles the package, and an editable one may not have.
+    compileall.compile_dir(EXAMPLE.parent, quiet=1)
     commands = {"imports": [sys.executable, "-c", "import onnxruntime, PIL.Image"]}
-    commands |= {model: [*UNSPOOF, "check", "--model", model, str(EXAMPLE)] for model in MODELS}
+    for model in MODELS:
+        script = f"import unspoof; unspoof.Checker({model!r}).check({photo!r})"
+        commands[f"{model}, Python"] = [sys.executable, "-c", script]
+        commands[f"{model}, command line"] = [*UNSPOOF, "check", "--model", model, photo]
     times = defaultdict(list)
     for _, (name, command) in product(range(7), commands.items()):
         times[name].append(seconds(partial(subprocess.run, command, capture_output=True)))
@@ -161,7 +167,7 @@ def main() -> None:
             "default": lambda: throughput("default", photos * 5, Path(scratch, "default")),
             "fast": lambda: throughput("fast", photos * 30, Path(scratch, "fast")),
             "clip": lambda: clip([Image.open(path) for path in burst], Path(scratch, "clip.mp4")),
-            "cold": cold_start,
+            "cold": lambda: cold_start(paths[0]),
             "memory": lambda: memory(paths, args.many),
             "loader": lambda: loader(args.corpus),
         }

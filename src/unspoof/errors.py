@@ -1,17 +1,13 @@
 """Errors whose message is meant for the user."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
 
 _EXTRA_MODULES = {
     "heic": ("pillow_heif",),
     "video": ("av",),
     "serve": ("fastapi", "fastapi_offline", "uvicorn", "python_multipart", "prometheus_client"),
     "report": ("matplotlib", "jinja2"),
-    "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript"),
+    "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript", "pydantic"),
     "ray": ("ray",),
 }
 
@@ -39,16 +35,3 @@ def require(extra: str, purpose: str) -> None:
             f"{purpose} needs the '{extra}' extra: "
             f'run pip install ".[{extra}]" in a clone of unspoof'
         )
-
-
-def describe_invalid(error: "ValidationError") -> str:
-    """Pydantic's complaints on one line."""
-    causes = []
-    for item in error.errors():
-        key = ".".join(map(str, item["loc"]))
-        if item["type"] == "extra_forbidden":
-            causes.append(f"unknown key '{key}'")
-        else:
-            cause = item["msg"].removeprefix("Value error, ")
-            causes.append(f"{key}: {cause}" if key else cause)
-    return "; ".join(causes)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import portrait, replay, run, write_video
+from msgspec import structs
 from PIL import ImageEnhance
 
 import unspoof
@@ -93,6 +94,6 @@ def test_a_chosen_threshold_meets_its_target_with_undecided_photos_counted(check
     ]
     curve = error_curve(photos, live, spec.calibration)
     for targets, rows in (((0.05, None), ~live), ((None, 0.05), live)):
-        moved = spec.model_copy(update={"thresholds": choose_thresholds(curve, *targets)})
+        moved = structs.replace(spec, thresholds=choose_thresholds(curve, *targets))
         wrong = np.array([bool(judge_all(faces, moved)) for faces in photos]) != live
         assert 0.04 <= wrong[rows].mean() <= 0.05

@@ -110,7 +110,10 @@ def test_targets_move_the_threshold_or_say_that_the_data_is_too_small():
     [
         ({"format_version": 99}, "upgrade unspoof"),
         ({"head": {"weights": [1], "bias": 0}}, "do not belong together"),
-        ({"calibration": {"scale": float("nan")}}, "finite"),
+        ({"calibration": {"scale": float("nan")}}, "not a model description"),
+        ({"calibration": {"scale": -1}}, "calibration.scale"),
+        ({"gates": {"least_light": 1}}, "unknown field `least_light`"),
+        ({"thresholds": {"live": 0.2, "attack": 0.5, "rule": ""}}, "above the live one"),
     ],
 )
 def test_a_damaged_model_folder_is_refused(tmp_path, change, cause):

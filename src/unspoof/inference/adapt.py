@@ -10,6 +10,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from unspoof.data.manifest import LABELS, Sample, read_manifest, sample_planes
@@ -96,10 +97,10 @@ def adapt(
         notes.append("The photos are too alike to tell whether it helped: add other scenes.")
     counts = {"live": sum(p.live for p in fitted), "attack": sum(not p.live for p in fitted)}
     changes["training"] = base.training | {"adapted": [*base.training.get("adapted", []), counts]}
-    spec = base.model_copy(update=changes)
+    spec = structs.replace(base, **changes)
     if target_apcer is not None or target_bpcer is not None:
         thresholds = choose_thresholds(spec.curve, target_apcer, target_bpcer)
-        spec = spec.model_copy(update={"thresholds": thresholds})
+        spec = structs.replace(spec, thresholds=thresholds)
         notes.append("The threshold was chosen on the held-out photos, which flatters it.")
     with atomic(folder.resolve()) as scratch:
         scratch.mkdir()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from msgspec import structs
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -53,9 +54,9 @@ class Checker:
         self.spec = ModelSpec.read(self.folder)
         if target_apcer is not None or target_bpcer is not None:
             thresholds = choose_thresholds(self.spec.curve, target_apcer, target_bpcer)
-            self.spec = self.spec.model_copy(update={"thresholds": thresholds})
+            self.spec = structs.replace(self.spec, thresholds=thresholds)
         if not gates:
-            self.spec = self.spec.model_copy(update={"gates": None})
+            self.spec = structs.replace(self.spec, gates=None)
         self._threads, self._device = threads, device
         self.reader = FaceReader(self.folder, self.spec, threads, device)
 
@@ -85,8 +86,7 @@ class Checker:
             result, frame = check_clip(image, self)
         else:
             frame = self.load(image, face, bgr=bgr)
-            result = judge_all(self.reader.read(frame, face, planes), self.spec)
-            result = blame_the_light(result, frame, self.spec.gates)
+            result = self.judge_frame(frame, face, planes)
         if explain:
             from unspoof.inference.explain import draw
 
@@ -115,6 +115,13 @@ class Checker:
         checker = self if self._threads else self._single_threaded
         workers = max(usable_cores() // (self._threads or 1), 1)
         return ordered_map(lambda item: work(checker, item), items, workers)
+
+    def judge_frame(
+        self, frame: Frame, box: Box | None = None, planes: Sequence[Image.Image] = ()
+    ) -> Result:
+        """The verdict on a decoded photo, or on one frame of a video."""
+        result = judge_all(self.reader.read(frame, box, planes), self.spec)
+        return blame_the_light(result, frame, self.spec.gates)
 
     def read(self, image: Photo, box: Box | None = None, **planes: Photo | None) -> list[Reading]:
         """A photo's faces with their embeddings, short of a verdict."""

@@ -7,8 +7,7 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
-from unspoof.inference.quality import blame_the_light
-from unspoof.inference.reader import Reading, judge_all
+from unspoof.inference.reader import Reading
 from unspoof.inference.results import Result, Verdict
 from unspoof.media.images import Frame
 from unspoof.media.sources import Encoded
@@ -37,9 +36,7 @@ def check_clip(source: Encoded, checker: "Checker") -> tuple[Result, Frame]:
     """The verdict, and the frame that its faces describe."""
 
     def read(own: "Checker", shot: Shot) -> tuple[Shot, Result]:
-        frame = _frame(shot, own)
-        result = blame_the_light(judge_all(own.reader.read(frame), own.spec), frame, own.spec.gates)
-        return shot, replace(result, time=round(shot.time, 3))
+        return shot, replace(own.judge_frame(_frame(shot, own)), time=round(shot.time, 3))
 
     video, frames = Video(source), []
     kept: dict[str, tuple[Result, Shot]] = {}

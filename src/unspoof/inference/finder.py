@@ -29,7 +29,8 @@ class FaceFinder:
         threads: int | None = None,
         device: Device = "cpu",
     ) -> None:
-        self._session = open_session(graph, threads, device)
+        # A thorough finder spends its second thread on the mirror image.
+        self._session = open_session(graph, 1 if thorough else threads, device)
         self._thorough, self._parallel = thorough, threads != 1
         self._side, self._threshold = (256, 0.35) if thorough else (160, 0.45)
 

@@ -19,7 +19,7 @@ def fit_calibration(logits: Doubles, live: NDArray[np.bool_]) -> Calibration:
     targets = np.where(live, 1 - 1 / (live.sum() + 2), 1 / ((~live).sum() + 2))
     features = np.column_stack([logits, np.ones(len(logits))])
     scale, offset = fit_logistic(features, targets, balanced_weights(live), 1e-9)
-    return Calibration(scale=max(scale, 1e-3), offset=offset)
+    return Calibration(scale=max(float(scale), 1e-3), offset=float(offset))
 
 
 def attack_threshold(live: float) -> float:

@@ -26,9 +26,9 @@ _SMALL_GRAPH_BYTES = 8_000_000
 def open_session(graph: Path, threads: int | None = None, device: Device = "cpu") -> Any:
     """Load a graph. `threads` is the number that one call may use."""
     options = onnxruntime.SessionOptions()
-    # A small network's layers are over before a second thread has woken.
+    # A small network's layers are too short to share out any further.
     small = graph.is_file() and graph.stat().st_size < _SMALL_GRAPH_BYTES
-    options.intra_op_num_threads = threads or (1 if small else min(usable_cores(), 4))
+    options.intra_op_num_threads = threads or min(usable_cores(), 2 if small else 4)
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # The finder and the classifier take turns: an idle pool must not spin against the busy one.
     options.add_session_config_entry("session.force_spinning_stop", "1")

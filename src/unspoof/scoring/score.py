@@ -88,7 +88,7 @@ def _in_splits(samples: list[Sample], splits: Sequence[str]) -> list[Sample]:
 def _fingerprint(job: Job, checker: Checker, samples: Sequence[Sample]) -> str:
     with (checker.folder / GRAPH_FILE).open("rb") as graph:
         digest = hashlib.file_digest(graph, "sha256")
-    digest.update(ascii((job.boxes, job.robustness, checker.spec.model_dump_json())).encode())
+    digest.update(ascii((job.boxes, job.robustness, checker.spec)).encode())
     for sample in samples:
         digest.update(ascii((sample.path, sample.box, sample.depth, sample.ir)).encode())
     return digest.hexdigest()

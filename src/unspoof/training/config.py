@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from unspoof.errors import UnspoofError, describe_invalid
+from unspoof.errors import UnspoofError
 from unspoof.inference.spec import Plane
 
 VITS = {
@@ -176,7 +176,20 @@ def build_config(kind: type[Config], settings: Mapping[str, Any]) -> Config:
     try:
         return kind.model_validate(settings)
     except ValidationError as error:
-        raise UnspoofError(f"bad settings: {describe_invalid(error)}") from None
+        raise UnspoofError(f"bad settings: {_describe_invalid(error)}") from None
+
+
+def _describe_invalid(error: ValidationError) -> str:
+    """Pydantic's complaints on one line."""
+    causes = []
+    for item in error.errors():
+        key = ".".join(map(str, item["loc"]))
+        if item["type"] == "extra_forbidden":
+            causes.append(f"unknown key '{key}'")
+        else:
+            cause = item["msg"].removeprefix("Value error, ")
+            causes.append(f"{key}: {cause}" if key else cause)
+    return "; ".join(causes)
 
 
 def preset_config(preset: str, settings: Mapping[str, Any]) -> RunConfig:

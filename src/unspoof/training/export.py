@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch.utils.data import default_collate
 
 from unspoof.data.manifest import Sample
@@ -157,9 +158,7 @@ def _fitted(
     curve = error_curve(faces, live, calibration)
     thresholds = _thresholds(curve, config)
     log.info("live from a score of %.4g: %s", thresholds.live, thresholds.rule)
-    return draft.model_copy(
-        update={"calibration": calibration, "curve": curve, "thresholds": thresholds}
-    )
+    return structs.replace(draft, calibration=calibration, curve=curve, thresholds=thresholds)
 
 
 def _thresholds(curve: Curve, config: TrainConfig) -> Thresholds:
