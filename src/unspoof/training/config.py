@@ -135,8 +135,6 @@ class TrainConfig(FaceConfig):
             raise ValueError("a teacher needs rounds of 1 or more")
         if self.planes and self.augment == "rand":
             raise ValueError("augment=rand moves the colour image alone: use camera with planes")
-        if self.planes and self.rooms:
-            raise ValueError("rooms changes the colour image alone: set rooms=0 with planes")
         return self
 
 

@@ -80,8 +80,9 @@ class Examples:
     def _read(self, sample: Sample, rng: Rng) -> Scene:
         config = self._config
         scene = read_scene(sample, config, config.planes)
-        movable = config.rooms and sample.label and scene.fill < _MOST_FILL_TO_MOVE
-        if movable and rng.random() < config.rooms:
+        # There is no depth or infrared for another room.
+        movable = sample.label and not scene.planes and scene.fill < _MOST_FILL_TO_MOVE
+        if config.rooms and movable and rng.random() < config.rooms:
             backdrop = self._non_faces.backdrop(rng) if self._non_faces else None
             return change_room(scene.small(), sample.label == "live", backdrop, rng)
         return scene
