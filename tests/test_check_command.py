@@ -1,8 +1,9 @@
 import os
+import signal
 import subprocess
 import sys
 
-from helpers import encoded, json_lines, portrait, replay, run
+from helpers import command, encoded, json_lines, portrait, replay, run
 from PIL import Image
 
 import unspoof
@@ -32,8 +33,22 @@ def test_exit_status(tmp_path):
         [],
         ["empty"],
         ["--example", "--model", "x"],
+        ["--example", "--target-apcer", "low"],
     ]
-    assert [run("check", *case, cwd=tmp_path).returncode for case in cases] == [0, 1, 2, 2, 2]
+    assert [run("check", *case, cwd=tmp_path).returncode for case in cases] == [0, 1, 2, 2, 2, 2]
+
+
+def test_an_interrupt_reads_as_neither_live_nor_not_live():
+    with subprocess.Popen(
+        command("check", *[unspoof.EXAMPLE] * 500),
+        stdout=subprocess.PIPE,
+        # A test run in the background inherits an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stdout.readline().startswith(b"live")
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert process.returncode == 130
 
 
 def test_folders_skip_other_files_and_explain_keeps_same_names_apart(tmp_path):

@@ -1,24 +1,28 @@
 """`unspoof adapt`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 import unspoof
-from unspoof.cli.options import Model, TargetApcer, TargetBpcer
+from unspoof.cli import options
+from unspoof.cli.options import PATH
 from unspoof.cli.output import print_table, printable
 
 
-def adapt(
-    photos: Annotated[Path, Argument(help="A folder with live/ and attack/, or a manifest.")],
-    out: Annotated[Path, Option(help="The new model folder.")],
-    model: Model = "default",
-    target_apcer: TargetApcer = None,
-    target_bpcer: TargetBpcer = None,
-) -> None:
-    """Fit a model to your own camera, from a few photos or videos."""
-    done = unspoof.adapt(photos, out, model, target_apcer=target_apcer, target_bpcer=target_bpcer)
+@click.command()
+@click.argument("photos", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The new model folder.")
+@options.model
+@options.target_apcer
+@options.target_bpcer
+def adapt(photos: Path, out: Path, model: str, **targets: Any) -> None:
+    """Fit a model to your own camera, from a few photos or videos.
+
+    PHOTOS is a folder with live/ and attack/, or a manifest.
+    """
+    done = unspoof.adapt(photos, out, model, **targets)
     if done.before and done.after:
         rows = [
             [

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
-from typer import Argument, Option
+import click
 
 import unspoof
-from unspoof.cli.options import Gates, Json, Model, OnDevice, TargetApcer, TargetBpcer
+from unspoof.cli import options
+from unspoof.cli.options import PATH
 from unspoof.cli.output import note, printable
 from unspoof.media.formats import has_media_suffix, has_video_suffix, walk
 from unspoof.progress import logged
@@ -21,36 +21,33 @@ from unspoof.progress import logged
 _COLOURS = {"live": "green", "attack": "red", "undecided": "yellow", "error": "magenta"}
 
 
+@click.command()
+@click.argument("inputs", nargs=-1)
+@options.model
+@options.as_json
+@click.option("--example", is_flag=True, help="Check the bundled photo.")
+@click.option(
+    "--explain", type=PATH, metavar="DIR", help="Save pictures with boxes and a heat map here."
+)
+@options.target_apcer
+@options.target_bpcer
+@options.gates
+@options.device
 def check(
-    inputs: Annotated[list[str] | None, Argument(help="Photos, videos and folders.")] = None,
-    model: Model = "default",
-    as_json: Json = False,
-    example: Annotated[bool, Option("--example", help="Check the bundled photo.")] = False,
-    explain: Annotated[
-        Path | None, Option(metavar="DIR", help="Save pictures with boxes and a heat map here.")
-    ] = None,
-    target_apcer: TargetApcer = None,
-    target_bpcer: TargetBpcer = None,
-    gates: Gates = True,
-    device: OnDevice = "cpu",
+    inputs: tuple[str, ...], as_json: bool, example: bool, explain: Path | None, **settings: Any
 ) -> None:
     """Say whether each photo or video is live, an attack, or undecided and why.
 
+    INPUTS are photos, videos and folders.
+
     Exit status: 0 all live, 1 something is not live, 2 an error or no input.
     """
-    names = [str(unspoof.EXAMPLE)] * example + (inputs or [])
+    names = [str(unspoof.EXAMPLE)] * example + list(inputs)
     items = [item for name in names for item in _expand(name)]
     if not items:
         raise unspoof.UnspoofError("nothing to check: give a photo, a video or a folder")
     one_photo = len(items) == 1 and not has_video_suffix(str(items[0]))
-    checker = unspoof.Checker(
-        model,
-        target_apcer=target_apcer,
-        target_bpcer=target_bpcer,
-        gates=gates,
-        threads=None if one_photo else 1,
-        device=device,
-    )
+    checker = unspoof.Checker(threads=None if one_photo else 1, **settings)
 
     def judge(own: unspoof.Checker, item: str | unspoof.Result) -> unspoof.Result:
         return own.try_check(item, explain=bool(explain)) if isinstance(item, str) else item
@@ -59,12 +56,12 @@ def check(
     verdicts: Counter[str] = Counter()
     for result in results if sys.stdout.isatty() else logged(results, len(items), "checking", 5):
         verdicts[result.verdict] += 1
-        typer.echo(json.dumps(result.to_dict()) if as_json else _describe(result))
+        click.echo(json.dumps(result.to_dict()) if as_json else _describe(result))
         if explain:
             _save_picture(result, explain)
     if len(items) > 1 and not as_json:
         note(", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common()))
-    raise typer.Exit(2 if verdicts["error"] else int(verdicts["live"] < len(items)))
+    sys.exit(2 if verdicts["error"] else int(verdicts["live"] < len(items)))
 
 
 def _expand(name: str) -> Iterator[str | unspoof.Result]:
@@ -97,7 +94,7 @@ def _describe(result: unspoof.Result) -> str:
         details.append(f"faces: {', '.join(face.verdict for face in result.faces)}")
     if result.reason:
         details.append(f"{result.reason}: {result.hint}" if result.hint else result.reason)
-    verdict = typer.style(f"{result.verdict:<9}", fg=_COLOURS[result.verdict], bold=True)
+    verdict = click.style(f"{result.verdict:<9}", fg=_COLOURS[result.verdict], bold=True)
     return f"{verdict}  {printable('  '.join([result.source or '', *details]))}"
 
 

@@ -2,32 +2,42 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
-from unspoof.cli.options import Json
+from unspoof.cli import options
+from unspoof.cli.options import PATH
 from unspoof.cli.output import note, print_table, printable
 from unspoof.errors import UnspoofError, require
 
 
+@click.command()
+@click.argument("files", type=PATH, nargs=-1, required=True)
+@click.option("--criterion", help="verdict, eer, min-hter, far0.01, bpcer20, apcer100 and so on.")
+@click.option("--threshold", type=float, help="Use this threshold.")
+@click.option("--dev", type=PATH, help="Choose the threshold on this score file.")
+@click.option("--by", multiple=True, help="Slice by this column.")
+@click.option("--clips", is_flag=True, help="Pool each clip's frames first.")
+@click.option(
+    "--species", multiple=True, help="Merge the species that match this regular expression."
+)
+@options.as_json
+@click.option("--report", type=PATH, help="Write an HTML page that compares them.")
+@click.option("--samples", is_flag=True, help="Put some faces in the report.")
 def evaluate(
-    files: Annotated[list[Path], Argument(help="Score files or run folders.")],
-    criterion: Annotated[
-        str | None, Option(help="verdict, eer, min-hter, far0.01, bpcer20, apcer100 and so on.")
-    ] = None,
-    threshold: Annotated[float | None, Option(help="Use this threshold.")] = None,
-    dev: Annotated[Path | None, Option(help="Choose the threshold on this score file.")] = None,
-    by: Annotated[list[str] | None, Option(help="Slice by this column.")] = None,
-    clips: Annotated[bool, Option("--clips", help="Pool each clip's frames first.")] = False,
-    species: Annotated[
-        list[str] | None, Option(help="Merge the species that match this regular expression.")
-    ] = None,
-    as_json: Json = False,
-    report: Annotated[Path | None, Option(help="Write an HTML page that compares them.")] = None,
-    samples: Annotated[bool, Option("--samples", help="Put some faces in the report.")] = False,
+    files: tuple[Path, ...],
+    dev: Path | None,
+    by: tuple[str, ...],
+    as_json: bool,
+    report: Path | None,
+    samples: bool,
+    **settings: Any,
 ) -> None:
-    """Give APCER, BPCER, ACER and the other standard figures."""
+    """Give APCER, BPCER, ACER and the other standard figures.
+
+    FILES are score files or run folders.
+    """
     from unspoof.evaluation import text
     from unspoof.evaluation.evaluate import evaluate as evaluate_file
 
@@ -39,17 +49,10 @@ def evaluate(
         raise UnspoofError("--samples goes with --report")
     if dev and len(files) > 1:
         raise UnspoofError("--dev holds one model's scores, so give one score file with it")
+    columns = [name for names in by for name in names.split(",")]
     evaluations = []
     for file in files:
-        evaluation = evaluate_file(
-            file,
-            criterion=criterion,
-            threshold=threshold,
-            dev=dev,
-            by=[name for names in by or () for name in names.split(",")],
-            clips=clips,
-            species=species or (),
-        )
+        evaluation = evaluate_file(file, dev=dev, by=columns, **settings)
         evaluations += [evaluation] if report else []
         figures = evaluation.figures
         if as_json:

@@ -1,41 +1,36 @@
 """`unspoof index`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+import click
 
+from unspoof.cli.options import PATH
 from unspoof.cli.output import note, print_table, printable
 from unspoof.data.splits import DEV_SHARE, count_samples
 
 _MOST_LEAKS = 10
 
 
-def index(
-    inputs: Annotated[list[Path], Argument(help="Data set folders, and manifests to merge in.")],
-    out: Annotated[Path, Option(help="The manifest to write.")],
-    protocol: Annotated[
-        str | None,
-        Option(help="CelebA-Spoof: intra, 1, 2-high, 2-middle, 2-low. OULU-NPU: 1, 2, 3-1 to 4-6."),
-    ] = None,
-    dev_share: Annotated[
-        float, Option(help="Carved from train where there is no dev.")
-    ] = DEV_SHARE,
-    frame_rate: Annotated[float, Option(help="Frames a second to extract from videos.")] = 1,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing manifest.")] = False,
-) -> None:
-    """Turn data sets in their own layouts into one manifest."""
+@click.command()
+@click.argument("inputs", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, help="The manifest to write.")
+@click.option(
+    "--protocol",
+    help="CelebA-Spoof: intra, 1, 2-high, 2-middle, 2-low. OULU-NPU: 1, 2, 3-1 to 4-6.",
+)
+@click.option("--dev-share", default=DEV_SHARE, help="Carved from train where there is no dev.")
+@click.option("--frame-rate", default=1.0, help="Frames a second to extract from videos.")
+@click.option("--overwrite", is_flag=True, help="Replace an existing manifest.")
+def index(inputs: tuple[Path, ...], out: Path, **settings: Any) -> None:
+    """Turn data sets in their own layouts into one manifest.
+
+    INPUTS are data set folders, and manifests to merge in.
+    """
     from unspoof.data.index import index as build_index
     from unspoof.data.summary import data_tables
 
-    done = build_index(
-        inputs,
-        out,
-        protocol=protocol,
-        dev_share=dev_share,
-        frame_rate=frame_rate,
-        overwrite=overwrite,
-    )
+    done = build_index(inputs, out, **settings)
     for table in data_tables(count_samples(done.samples)):
         print_table(*table)
     for source, moved in done.carved.items():

@@ -3,11 +3,11 @@
 import io
 import logging
 import os
+import signal
 import sys
 import traceback
-from typing import Annotated
 
-import typer
+import click
 
 import unspoof
 from unspoof.cli.adapt import adapt
@@ -19,24 +19,12 @@ from unspoof.cli.score import score
 from unspoof.cli.serve import serve
 from unspoof.cli.train import pretrain, train
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (check, adapt, serve, index, pretrain, train, score, evaluate):
-    app.command()(command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"unspoof {unspoof.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Face anti-spoofing: is this a live person, or a print, a screen or a mask?"""
+app = click.Group(
+    commands=[check, adapt, serve, index, pretrain, train, score, evaluate],
+    help="Face anti-spoofing: is this a live person, or a print, a screen or a mask?",
+    context_settings={"show_default": True, "max_content_width": 120},
+)
+click.version_option(unspoof.__version__, message="%(prog)s %(version)s")(app)
 
 
 def main() -> None:
@@ -47,7 +35,12 @@ def main() -> None:
     log.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)
     log.propagate = False
     try:
-        app(prog_name="unspoof")
+        app(prog_name="unspoof", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
     except (unspoof.UnspoofError, OSError) as error:
         # A loader's worker sends its error wrapped in a traceback, with the cause last.
         cause = str(error).strip().splitlines()[-1].removeprefix("unspoof.errors.UnspoofError: ")

@@ -1,18 +1,32 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import get_args
 
-from typer import Option
+from click import Choice, option
+from click import Path as PathType
 
 from unspoof.inference.runtime import Device
 
-Model = Annotated[str, Option(help="default, fast or a model folder.")]
-TargetApcer = Annotated[
-    float | None, Option(help="Set the threshold to accept at most this fraction of attacks.")
-]
-TargetBpcer = Annotated[
-    float | None, Option(help="Set the threshold to reject at most this fraction of live photos.")
-]
-Gates = Annotated[bool, Option(help="Quality gates. Turn them off only for cropped research data.")]
-OnDevice = Annotated[Device, Option(help="cuda needs onnxruntime-gpu.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+PATH = PathType(path_type=Path)
+
+model = option("--model", default="default", help="default, fast or a model folder.")
+target_apcer = option(
+    "--target-apcer",
+    type=float,
+    help="Set the threshold to accept at most this fraction of attacks.",
+)
+target_bpcer = option(
+    "--target-bpcer",
+    type=float,
+    help="Set the threshold to reject at most this fraction of live photos.",
+)
+gates = option(
+    "--gates/--no-gates",
+    default=True,
+    help="Quality gates. Turn them off only for cropped research data.",
+)
+device = option(
+    "--device", type=Choice(get_args(Device)), default="cpu", help="cuda needs onnxruntime-gpu."
+)
+as_json = option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")

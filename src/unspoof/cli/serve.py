@@ -1,36 +1,31 @@
 """`unspoof serve`"""
 
-from typing import Annotated
+from typing import Any
 
-from typer import Option
+import click
 
-from unspoof.cli.options import Model, OnDevice, TargetApcer, TargetBpcer
+from unspoof.cli import options
 from unspoof.errors import require
 
+_COUNT = click.IntRange(min=1)
 
-def serve(
-    host: Annotated[str, Option(help="Any but loopback needs UNSPOOF_API_KEY.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    model: Model = "default",
-    workers: Annotated[int, Option(min=1, help="Processes. One already uses every core.")] = 1,
-    max_upload_mb: Annotated[float, Option(min=0.01, help="Larger uploads get 413.")] = 200,
-    max_requests: Annotated[int, Option(min=1, help="At once in a worker. More get 503.")] = 40,
-    target_apcer: TargetApcer = None,
-    target_bpcer: TargetBpcer = None,
-    device: OnDevice = "cpu",
-) -> None:
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="Any but loopback needs UNSPOOF_API_KEY.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000)
+@options.model
+@click.option("--workers", type=_COUNT, default=1, help="Processes. One already uses every core.")
+@click.option(
+    "--max-upload-mb", type=click.FloatRange(min=0.01), default=200, help="Larger uploads get 413."
+)
+@click.option("--max-requests", type=_COUNT, default=40, help="At once in a worker. More get 503.")
+@options.target_apcer
+@options.target_bpcer
+@options.device
+def serve(host: str, port: int, max_upload_mb: float, **settings: Any) -> None:
     """Serve the HTTP API and a webcam page."""
     require("serve", "Serving")
     from unspoof.service.server import run
     from unspoof.service.settings import Settings
 
-    settings = Settings(
-        model=model,
-        workers=workers,
-        max_upload_bytes=int(max_upload_mb * 1e6),
-        max_requests=max_requests,
-        target_apcer=target_apcer,
-        target_bpcer=target_bpcer,
-        device=device,
-    )
-    run(settings, host, port)
+    run(Settings(max_upload_bytes=int(max_upload_mb * 1e6), **settings), host, port)
