@@ -10,12 +10,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from common import corpus_rows, jpeg, row, share, spread
+from common import corpus_rows, jpeg, row, share
 from PIL import Image, ImageEnhance, ImageOps
 
 from unspoof import Box, Checker, Result
 from unspoof.data.manifest import Sample
-from unspoof.evaluation.intervals import percentile_interval, resample, wilson
+from unspoof.data.splits import spread
+from unspoof.evaluation.intervals import wilson
+from unspoof.evaluation.rates import error_rates
+from unspoof.evaluation.scores import Column, ScoreTable
 from unspoof.inference.finder import FINDER_FILE, SMALLEST_FACE, FaceFinder
 from unspoof.inference.spec import SHIPPED
 from unspoof.media.images import load_photo
@@ -47,18 +50,18 @@ def errors(rows: Sequence[Sample], accepted: Sequence[object]) -> list[str]:
 
 def intervals(rows: Sequence[Sample], accepted: Sequence[object]) -> list[str]:
     """For APCER and BPCER, resampling whole clips."""
-    live = np.array([sample.label == "live" for sample in rows])
-    wrong = live != np.array([bool(answer) for answer in accepted])
-    clips = np.unique([sample.clip or sample.path for sample in rows], return_inverse=True)[1]
-    counts, totals = resample(live.astype(int), wrong, clips, 2)
-    cells = []
-    for kind, own in enumerate((~live, live)):
-        drawn = totals[:, kind] > 0
-        if own.any():
-            rates = counts[drawn, kind] / totals[drawn, kind]
-            low, high = percentile_interval(rates, wilson(wrong[own].sum(), own.sum()))
-        cells.append(f"{low:.1%} to {high:.1%}" if own.any() else "-")
-    return cells
+    columns = {name: column([getattr(s, name) for s in rows]) for name in ("label", "clip")}
+    table = ScoreTable(np.array([bool(answer) for answer in accepted], float), columns)
+    found = error_rates(table, 0.5)["intervals"]
+    return [
+        "{:.1%} to {:.1%}".format(*found[name]) if name in found else "-"
+        for name in ("apcer", "bpcer")
+    ]
+
+
+def column(cells: Sequence[str]) -> Column:
+    names, codes = np.unique(cells, return_inverse=True)
+    return Column(codes, names.tolist())
 
 
 def by_source(corpus: Path, checker: Checker, split: str, stride: int, source: str) -> None:

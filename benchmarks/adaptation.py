@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import corpus_rows, row, share, spread
+from common import corpus_rows, row, share
 
 from unspoof import Checker, adapt
 from unspoof.data.manifest import LABELS, Sample, write_manifest
+from unspoof.data.splits import spread
 from unspoof.inference.reader import judge_all
 
 

@@ -11,9 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import av
-from common import corpus_rows, row, share, spread
+from common import corpus_rows, row, share
 
 from unspoof import Checker
+from unspoof.data.splits import spread
 from unspoof.media.images import load_photo
 
 FPS = 6

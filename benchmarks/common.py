@@ -9,13 +9,11 @@ import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from PIL import Image
 
 from unspoof.data.manifest import Sample, read_manifest
 
-Item = TypeVar("Item")
 UNSPOOF = [sys.executable, "-m", "unspoof"]
 FORM = {"Content-Type": "multipart/form-data; boundary=unspoof-benchmark"}
 
@@ -23,12 +21,6 @@ FORM = {"Content-Type": "multipart/form-data; boundary=unspoof-benchmark"}
 def corpus_rows(corpus: Path, split: str, source: str = "", table: str = "samples") -> list[Sample]:
     rows = read_manifest(corpus / f"{table}.csv")
     return [row for row in rows if row.split == split and row.source.startswith(source)]
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` items, evenly spaced."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
 
 
 def jpeg(image: Image.Image, quality: int = 92) -> bytes:

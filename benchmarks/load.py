@@ -12,9 +12,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import FORM, corpus_rows, form_body, memory_mb, row, server, spread
+from common import FORM, corpus_rows, form_body, memory_mb, row, server
 
 from unspoof import Checker
+from unspoof.data.splits import spread
 
 
 def main() -> None:

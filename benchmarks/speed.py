@@ -23,12 +23,13 @@ import av
 import numpy as np
 import timm
 import torch
-from common import FORM, UNSPOOF, corpus_rows, form_body, jpeg, row, server, spread
+from common import FORM, UNSPOOF, corpus_rows, form_body, jpeg, row, server
 from peer import Peer
 from PIL import Image
 
 from unspoof import EXAMPLE, Checker
 from unspoof.data.manifest import read_manifest
+from unspoof.data.splits import spread
 from unspoof.parallel import usable_cores
 from unspoof.scoring.degrade import add_noise
 from unspoof.training.config import VITS, TrainConfig, preset_config

@@ -10,9 +10,10 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from common import corpus_rows, row, spread
+from common import corpus_rows, row
 
 from unspoof.data.manifest import Sample, write_manifest
+from unspoof.data.splits import spread
 from unspoof.evaluation.evaluate import TEST_SCORES_FILE, evaluate
 from unspoof.evaluation.text import percent
 from unspoof.scoring.score import score

@@ -1,11 +1,13 @@
-"""Carving a dev split, and finding subjects that leak across splits."""
+"""Choosing rows: a dev split, an even sample, and subjects that leak across splits."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 from unspoof.data.manifest import SPLITS, Sample
 
+Item = TypeVar("Item")
 DEV_SHARE = 0.2
 
 
@@ -61,3 +63,9 @@ def count_samples(samples: Sequence[Sample]) -> list[dict[str, str | int]]:
         {"source": source, "split": split, "label": label, "count": count}
         for (source, split, label), count in sorted(counts.items())
     ]
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly spaced."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from unspoof.data.manifest import LABELS, Sample
-from unspoof.data.splits import carve_dev, leaking_subjects
+from unspoof.data.splits import carve_dev, leaking_subjects, spread
 from unspoof.errors import UnspoofError
 from unspoof.media.formats import has_video_suffix
 
@@ -76,9 +76,7 @@ def supervised_rows(samples: Sequence[Sample], planes: Sequence[str]) -> Rows:
 
 def evenly(samples: Sequence[Sample], most: int) -> list[Sample]:
     """At most `most` rows, evenly spaced within each label."""
-    chosen = []
-    for label in LABELS:
-        rows = [sample for sample in samples if sample.label == label]
-        count = min(len(rows), most // 2)
-        chosen += [rows[index * len(rows) // count] for index in range(count)]
-    return list(samples) if len(samples) <= most else chosen
+    if len(samples) <= most:
+        return list(samples)
+    by_label = ([sample for sample in samples if sample.label == label] for label in LABELS)
+    return [sample for rows in by_label for sample in spread(rows, most // 2)]
