@@ -38,8 +38,7 @@ class FaceFinder:
         """The faces in an RGB image, largest first."""
         zoom = self._side / max(min(image.size), max(image.size) / _MOST_ASPECT)
         width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in image.size)
-        small = image.resize((width, height), Image.Resampling.BOX if zoom < 1 else None)
-        scores, boxes = self._cells(np.asarray(small))
+        scores, boxes = self._cells(np.asarray(image.resize((width, height), self._filter(zoom))))
         stretch = np.array([image.width / width, image.height / height] * 2)
         faces = merge_cells(
             scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold or self._threshold
@@ -47,6 +46,13 @@ class FaceFinder:
         # The margin keeps a face that is just in range when its box comes out small.
         least = 0.8 * SMALLEST_FACE * min(image.size)
         return sorted((f for f in faces if max(f.w, f.h) >= least), key=lambda f: -f.area)
+
+    def _filter(self, zoom: float) -> Image.Resampling:
+        if zoom >= 1:
+            return Image.Resampling.BICUBIC
+        # A quick look skips the filter on a slight shrink, where it hardly helps.
+        rough = not self._thorough and zoom > 0.65
+        return Image.Resampling.NEAREST if rough else Image.Resampling.BOX
 
     def _cells(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         def run(step: int) -> Any:

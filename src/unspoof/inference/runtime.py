@@ -32,6 +32,8 @@ def open_session(graph: Path, threads: int | None = None, device: Device = "cpu"
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # The finder and the classifier take turns: an idle pool must not spin against the busy one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not small:  # Work goes out in shrinking pieces, so that no thread waits for a slower one.
+        options.add_session_config_entry("session.dynamic_block_base", "4")
     providers = ["CPUExecutionProvider"]
     if device == "cuda":
         if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
