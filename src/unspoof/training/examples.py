@@ -78,13 +78,16 @@ class Examples:
         return self._example(scene, 1 - doubt if sample.label == "live" else doubt, rng)
 
     def _read(self, sample: Sample, rng: Rng) -> Scene:
+        return self._moved(read_scene(sample, self._config, self._config.planes), sample.label, rng)
+
+    def _moved(self, scene: Scene, label: str, rng: Rng) -> Scene:
+        """The scene, in another room for the set share of labelled photos."""
         config = self._config
-        scene = read_scene(sample, config, config.planes)
         # There is no depth or infrared for another room.
-        movable = sample.label and not scene.planes and scene.fill < _MOST_FILL_TO_MOVE
+        movable = label and not scene.planes and scene.fill < _MOST_FILL_TO_MOVE
         if config.rooms and movable and rng.random() < config.rooms:
             backdrop = self._non_faces.backdrop(rng) if self._non_faces else None
-            return change_room(scene.small(), sample.label == "live", backdrop, rng)
+            return change_room(scene.small(), label == "live", backdrop, rng)
         return scene
 
     def _simulated(self, rng: Rng) -> Scene:
@@ -95,8 +98,9 @@ class Examples:
         if kind > 1 - self._config.large_screens:
             return simulate_large_screen(victim, self._read(live.draw(rng), rng), rng)
         # The room needs space around its face; failing that, the photo is its own backdrop.
-        rooms = (self._read(live.draw(rng), rng) for _ in range(4))
-        return simulate_attack(victim, next((r for r in rooms if r.fill < 0.14), victim), rng)
+        rooms = (read_scene(live.draw(rng), self._config) for _ in range(4))
+        roomy = (self._moved(room, "live", rng) for room in rooms if room.fill < 0.14)
+        return simulate_attack(victim, next(roomy, victim), rng)
 
     def _example(self, scene: Scene, target: float | None, rng: Rng) -> Example:
         config = self._config

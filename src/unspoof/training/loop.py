@@ -129,7 +129,8 @@ class Task(lightning.LightningModule):
             self.history.append(row | self.measure())
         self._epoch_loss = 0.0
         if self.trainer.is_global_zero:
-            log.info(", ".join(f"{name} {value:.5g}" for name, value in self.history[-1].items()))
+            figures = self.history[-1].items()
+            log.info(", ".join(f"{name} {round(value, 5)}" for name, value in figures))
             write_history(self.history, self.folder)
 
     def _save(self) -> None:
