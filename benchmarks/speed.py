@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -51,6 +51,12 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def in_turns(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each job's median time. Taking turns lets drift touch them all alike."""
+    times = [[seconds(job) for job in jobs.values()] for _ in range(rounds)]
+    return dict(zip(jobs, np.median(times, axis=0).tolist(), strict=True))
+
+
 def latency(title: str, photos: Sequence[bytes], peer_folder: Path, with_paper: bool) -> None:
     """Contenders take turns, ten photos at a time, so that drift touches them all alike."""
     threads = sorted({1, min(usable_cores(), 4)})
@@ -78,9 +84,7 @@ def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
     for number, photo in enumerate(photos):
         (folder / f"{number}.jpg").write_bytes(photo)
     checker = Checker(model, threads=1)
-    api = seconds(lambda: list(checker.check_many(sorted(folder.iterdir()))))
     command = [*UNSPOOF, "check", "--json", "--model", model, str(folder)]
-    cli = seconds(lambda: subprocess.run(command, capture_output=True))
 
     def client(port: int, share: Sequence[bytes]) -> None:
         connection = http.client.HTTPConnection("127.0.0.1", port)
@@ -92,9 +96,15 @@ def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
 
     with server("--model", model) as (_, port), ThreadPoolExecutor(8) as pool:
         shares = [photos[start::8] for start in range(8)]
-        web = seconds(lambda: list(pool.map(partial(client, port), shares)))
-    for name, spent in (("Python", api), ("command line", cli), ("HTTP, 8 clients", web)):
-        row(model, name, f"{len(photos) / spent:.0f} photos/s", f"{api / spent:.0%} of Python")
+        ways = {
+            "Python": lambda: list(checker.check_many(sorted(folder.iterdir()))),
+            "command line": lambda: subprocess.run(command, capture_output=True),
+            "HTTP, 8 clients": lambda: list(pool.map(partial(client, port), shares)),
+        }
+        times = in_turns(ways, 3)
+    for name, spent in times.items():
+        ratio = times["Python"] / spent
+        row(model, name, f"{len(photos) / spent:.0f} photos/s", f"{ratio:.0%} of Python")
 
 
 def clip(frames: Sequence[Image.Image], file: Path) -> None:
@@ -118,12 +128,11 @@ def cold_start(photo: str) -> None:
         script = f"import unspoof; unspoof.Checker({model!r}).check({photo!r})"
         commands[f"{model}, Python"] = [sys.executable, "-c", script]
         commands[f"{model}, command line"] = [*UNSPOOF, "check", "--model", model, photo]
-    times = defaultdict(list)
-    for _, (name, command) in product(range(7), commands.items()):
-        times[name].append(seconds(partial(subprocess.run, command, capture_output=True)))
-    for name, own in times.items():
-        ratio = median(own) / median(times["imports"])
-        row("cold start", name, f"{median(own):.2f} s", f"{ratio:.1f} times the imports")
+    run = partial(subprocess.run, capture_output=True)
+    times = in_turns({name: partial(run, command) for name, command in commands.items()}, 11)
+    for name, spent in times.items():
+        ratio = spent / times["imports"]
+        row("cold start", name, f"{spent:.2f} s", f"{ratio:.1f} times the imports")
 
 
 def memory(paths: Sequence[str], many: int) -> None:
