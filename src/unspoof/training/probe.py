@@ -18,22 +18,25 @@ from unspoof.training.stream import Draw, Stream
 
 _PENALTY = 0.05
 _MOST_COMPONENTS = 1024
+_MOST_VIEWS = 20  # For each row, so that a small manifest trains in little time.
 
 
-def start_from_probe(network: Classifier, draw: Draw, config: TrainConfig, folder: Path) -> None:
-    file = folder / "probe.safetensors"
-    make_once(file, lambda: _fit(network, draw, config, file))
+def start_from_probe(
+    network: Classifier, draw: Draw, rows: int, config: TrainConfig, folder: Path
+) -> None:
+    file, images = folder / "probe.safetensors", min(config.probe_images, _MOST_VIEWS * rows)
+    make_once(file, lambda: _fit(network, draw, images, config, file))
     network.load_state_dict(network.state_dict() | load_file(file))
 
 
 @torch.no_grad()
-def _fit(network: Classifier, draw: Draw, config: TrainConfig, file: Path) -> None:
+def _fit(network: Classifier, draw: Draw, images: int, config: TrainConfig, file: Path) -> None:
     device = compute_device(config)
     network.to(device).eval()
     loader = DataLoader(
         Stream(draw, config.seed + 2**32),
         batch_size=8,
-        sampler=range(config.probe_images),
+        sampler=range(images),
         num_workers=loader_workers(config, device),
     )
     parts = [

@@ -96,7 +96,8 @@ def train_classifier(
     network = Classifier(config)
     examples = Examples(config, rows.labelled, faces, guesses)
     if config.probe_images and not (folder / CHECKPOINT_FILE).exists():
-        start_from_probe(network, Examples(config, rows.labelled, faces), config, folder)
+        labelled = Examples(config, rows.labelled, faces)
+        start_from_probe(network, labelled, len(rows.labelled), config, folder)
     task = SupervisedTask(config, network, examples, rows, folder)
     fit(task)
     return task.averaged.cpu().eval()
