@@ -39,14 +39,14 @@ def main() -> None:
     except click.ClickException as error:
         error.show()
         sys.exit(2)
-    except click.Abort:
-        sys.exit(128 + signal.SIGINT)
     except (unspoof.UnspoofError, OSError) as error:
         # A loader's worker sends its error wrapped in a traceback, with the cause last.
         cause = str(error).strip().splitlines()[-1].removeprefix("unspoof.errors.UnspoofError: ")
         print(f"error: {printable(cause)}", file=sys.stderr)
         sys.exit(2)
-    except Exception:
+    except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # As Click wraps it.
+            sys.exit(128 + signal.SIGINT)
         # Python's own status of 1 would read as "not live".
         traceback.print_exc()
         sys.exit(2)
