@@ -115,9 +115,9 @@ def clip(frames: Sequence[Image.Image], file: Path) -> None:
             wide = av.VideoFrame.from_image(image.crop((0, 60, 640, 420)))
             container.mux(stream.encode(wide.reformat(1920, 1080, "yuv420p")))
         container.mux(stream.encode())
-    for model in MODELS:
-        check = partial(Checker(model).check, file)
-        row(model, "10 s of 1080p H.264", f"{median(seconds(check) for _ in range(3)):.2f} s")
+    checks = {model: partial(Checker(model).check, file) for model in MODELS}
+    for model, spent in in_turns(checks, 3).items():
+        row(model, "10 s of 1080p H.264", f"{spent:.2f} s")
 
 
 def cold_start(photo: str) -> None:
