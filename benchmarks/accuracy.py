@@ -15,11 +15,12 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from unspoof import Box, Checker, Result
 from unspoof.data.manifest import Sample
-from unspoof.data.splits import spread
+from unspoof.data.splits import evenly_spaced
 from unspoof.evaluation.intervals import wilson
 from unspoof.evaluation.rates import error_rates
 from unspoof.evaluation.scores import Column, ScoreTable
-from unspoof.inference.finder import FINDER_FILE, SMALLEST_FACE, FaceFinder
+from unspoof.file_names import FINDER_FILE
+from unspoof.inference.finder import SMALLEST_FACE, FaceFinder
 from unspoof.inference.spec import SHIPPED
 from unspoof.media.images import load_photo
 from unspoof.scoring.degrade import add_noise
@@ -132,14 +133,16 @@ STEADY: dict[str, Change] = {
 
 def under_changes(corpus: Path, checker: Checker, split: str, count: int) -> None:
     full = [s for s in corpus_rows(corpus, split) if s.extra["framing"] == "full"]
-    lives, attacks = (spread([s for s in full if s.label == x], count) for x in ("live", "attack"))
+    lives, attacks = (
+        evenly_spaced([s for s in full if s.label == x], count) for x in ("live", "attack")
+    )
     row("selfie crop", *errors(lives, changed(checker, lives, selfie)))
     for name, tight in {
         "1.3 times the box": lambda c, image, f: c.check(window(image, f, 1.3 * f.w, 1.3 * f.h)),
         "square of 1.3 faces": lambda c, image, f: c.check(window(image, f, 1.3 * f.h, 1.3 * f.h)),
     }.items():
         row(name, *errors(attacks, changed(checker, attacks, tight)))
-    rows = spread(full, count)
+    rows = evenly_spaced(full, count)
     dimmed = changed(checker, rows, dim)
     fates = Counter(
         r.reason or r.verdict for s, r in zip(rows, dimmed, strict=True) if s.label == "live"

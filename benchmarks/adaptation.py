@@ -14,8 +14,8 @@ from common import corpus_rows, row, share
 
 from unspoof import Checker, adapt
 from unspoof.data.manifest import LABELS, Sample, write_manifest
-from unspoof.data.splits import spread
-from unspoof.inference.reader import judge_all
+from unspoof.data.splits import evenly_spaced
+from unspoof.inference.predictor import judge_all
 
 
 def halves(rows: list[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -23,9 +23,11 @@ def halves(rows: list[Sample]) -> tuple[list[Sample], list[Sample]]:
     fit, test = [], []
     for label in LABELS:
         own = sorted((s for s in rows if s.label == label), key=lambda s: Path(s.path).name)
-        early, late = spread(own[: len(own) // 2], 20), own[len(own) // 2 :]
+        early, late = evenly_spaced(own[: len(own) // 2], 20), own[len(own) // 2 :]
         fit += early
-        test += spread([s for s in late if s.clip not in {e.clip for e in early}] or late, 150)
+        test += evenly_spaced(
+            [s for s in late if s.clip not in {e.clip for e in early}] or late, 150
+        )
     return fit, test
 
 
@@ -41,13 +43,13 @@ def main() -> None:
         name: halves([s for s in rows if s.source == name]) for name in {s.source for s in rows}
     }
     tested = [sample for _, test in sources.values() for sample in test]
-    readings = list(base.map(lambda own, sample: own.read(sample.path), tested))
+    predictions = list(base.map(lambda own, sample: own.read(sample.path), tested))
 
     def mistakes(checker: Checker) -> np.typing.NDArray[np.bool_]:
         # Only the head differs, so the embeddings serve every adapted model.
         again = (
             [replace(f, logit=checker.reader.logit(f.embedding)) for f in faces]
-            for faces in readings
+            for faces in predictions
         )
         accepted = np.array([bool(judge_all(faces, checker.spec)) for faces in again])
         return np.asarray(accepted != [sample.label == "live" for sample in tested])

@@ -14,7 +14,7 @@ import av
 from common import corpus_rows, row, share
 
 from unspoof import Checker
-from unspoof.data.splits import spread
+from unspoof.data.splits import evenly_spaced
 from unspoof.media.images import load_photo
 
 FPS = 6
@@ -45,7 +45,7 @@ def main() -> None:
     for (source, label, _), paths in bursts.items():
         starts = range(0, len(paths) - FRAMES + 1, FRAMES)
         pieces[source, label] += [sorted(paths)[start : start + FRAMES] for start in starts]
-    pieces = {key: spread(own, args.clips) for key, own in pieces.items()}
+    pieces = {key: evenly_spaced(own, args.clips) for key, own in pieces.items()}
     for label in ("live", "attack"):
         own = [paths for (_, kind), each in pieces.items() if kind == label for paths in each]
         results = [checker.check(encode(paths)) for paths in own]

@@ -15,7 +15,7 @@ from pathlib import Path
 from common import FORM, corpus_rows, form_body, memory_mb, row, server
 
 from unspoof import Checker
-from unspoof.data.splits import spread
+from unspoof.data.splits import evenly_spaced
 
 
 def main() -> None:
@@ -27,7 +27,8 @@ def main() -> None:
     parser.add_argument("--good", type=float, default=0.4, help="Share of readable photos.")
     args = parser.parse_args()
     photos = [
-        Path(s.path).read_bytes() for s in spread(corpus_rows(args.corpus, "dev", "webcam"), 50)
+        Path(s.path).read_bytes()
+        for s in evenly_spaced(corpus_rows(args.corpus, "dev", "webcam"), 50)
     ]
     results = Checker(args.model).check_many(photos)
     good = [(form_body(p), 200, r.verdict, r.score) for p, r in zip(photos, results, strict=True)]

@@ -29,12 +29,12 @@ from PIL import Image
 
 from unspoof import EXAMPLE, Checker
 from unspoof.data.manifest import read_manifest
-from unspoof.data.splits import spread
+from unspoof.data.splits import evenly_spaced
 from unspoof.parallel import usable_cores
 from unspoof.scoring.degrade import add_noise
 from unspoof.training.config import VITS, TrainConfig, preset_config
-from unspoof.training.examples import Examples
-from unspoof.training.stream import Stream
+from unspoof.training.datasets.classifier import ClassifierExamples
+from unspoof.training.datasets.draws import Draws
 
 MODELS = ("default", "fast")
 _PEAK = (
@@ -147,7 +147,7 @@ def loader(corpus: Path) -> None:
     for preset in ("default", "paper", "fast"):
         config = preset_config(preset, {})
         assert isinstance(config, TrainConfig)
-        stream = Stream(Examples(config, rows), 0)
+        stream = Draws(ClassifierExamples(config, rows), 0)
         spent = sum(seconds(partial(stream.__getitem__, index)) for index in range(300))
         row("one loader core", preset, f"{300 / spent:.0f} images/s")
 
@@ -161,13 +161,13 @@ def main() -> None:
     args = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     rows = corpus_rows(args.corpus, "dev", "webcam")
-    paths = [sample.path for sample in spread(rows, 100)]
+    paths = [sample.path for sample in evenly_spaced(rows, 100)]
     photos = [Path(path).read_bytes() for path in paths]
     burst = sorted(sample.path for sample in rows if sample.label == "live")[:300]
 
     def large() -> list[bytes]:
         # Grain gives an enlarged frame the file size of a real phone photo.
-        images = (Image.open(path).resize((4032, 3024)) for path in spread(paths, 5))
+        images = (Image.open(path).resize((4032, 3024)) for path in evenly_spaced(paths, 5))
         return [jpeg(add_noise(image, 3, np.random.default_rng(0))) for image in images] * 4
 
     with tempfile.TemporaryDirectory() as scratch:

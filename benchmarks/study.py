@@ -13,9 +13,10 @@ from pathlib import Path
 from common import corpus_rows, row
 
 from unspoof.data.manifest import Sample, write_manifest
-from unspoof.data.splits import spread
-from unspoof.evaluation.evaluate import TEST_SCORES_FILE, evaluate
+from unspoof.data.splits import evenly_spaced
+from unspoof.evaluation.evaluate import evaluate
 from unspoof.evaluation.text import percent
+from unspoof.file_names import TEST_SCORES_FILE
 from unspoof.scoring.score import score
 from unspoof.training.api import pretrain, train
 
@@ -66,12 +67,12 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("unspoof").setLevel(logging.INFO)
     pool = [s for s in corpus_rows(args.corpus, "train") if s.extra["framing"] == "full"]
-    held_out = spread(corpus_rows(args.corpus, "dev", "webcam"), args.dev)
-    held_out += spread(corpus_rows(args.corpus, "test", "webcam"), args.test)
+    held_out = evenly_spaced(corpus_rows(args.corpus, "dev", "webcam"), args.dev)
+    held_out += evenly_spaced(corpus_rows(args.corpus, "test", "webcam"), args.test)
     runs = []
     for seed in SEEDS:
         rows = hide_labels(pool, seed)
-        unlabelled = spread([sample for sample in rows if not sample.label], args.images)
+        unlabelled = evenly_spaced([sample for sample in rows if not sample.label], args.images)
         manifest = args.out / f"seed{seed}.csv"
         write_manifest([*(s for s in rows if s.label), *unlabelled, *held_out], manifest)
         arms = run_seed(manifest, args.out / f"seed{seed}", seed, args.images)

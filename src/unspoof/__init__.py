@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from unspoof.calibration.adapt import Adaptation, adapt
 from unspoof.errors import LimitError, MediaError, MissingExtraError, UnspoofError
 from unspoof.geometry import Box
-from unspoof.inference.adapt import Adaptation, adapt
 from unspoof.inference.checker import Checker
 from unspoof.inference.results import Face, Result
-from unspoof.inference.stream import Stream
+from unspoof.inference.temporal.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [

@@ -52,6 +52,10 @@ class Box(NamedTuple):
     def clipped(self, size: tuple[int, int]) -> "Box":
         return self.intersection(Box(0, 0, *size))
 
+    def share_of(self, size: tuple[int, int]) -> float:
+        """The box's area over that of an image of this size."""
+        return self.area / (size[0] * size[1])
+
     def iou(self, other: "Box") -> float:
         shared = self.intersection(other).area
         return shared / (self.area + other.area - shared) if shared else 0.0

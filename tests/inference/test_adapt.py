@@ -5,11 +5,11 @@ from msgspec import structs
 from PIL import ImageEnhance
 
 import unspoof
-from unspoof.inference.adapt import scene_groups
-from unspoof.inference.logistic import fit_logistic
-from unspoof.inference.operating_point import choose_thresholds, error_curve, fit_calibration
-from unspoof.inference.reader import Reading, judge_all
-from unspoof.inference.statistics import Statistics
+from unspoof.calibration.adapt import scene_groups
+from unspoof.calibration.logistic import fit_logistic
+from unspoof.calibration.operating_point import choose_thresholds, error_curve, fit_calibration
+from unspoof.calibration.statistics import Statistics
+from unspoof.inference.predictor import Prediction, judge_all
 
 
 def fill(folder, **scenes):
@@ -86,7 +86,9 @@ def test_a_chosen_threshold_meets_its_target_with_undecided_photos_counted(check
 
     def face(mean):
         problem = "blurred" if rng.random() < 0.01 else None
-        return Reading(unspoof.Box(0, 0, 1, 1), rng.normal(mean, 1.5), problem, np.empty(0), None)
+        return Prediction(
+            unspoof.Box(0, 0, 1, 1), rng.normal(mean, 1.5), problem, np.empty(0), None
+        )
 
     photos = [
         [face(3 if is_live else -1) for _ in range(rng.choice(3, p=[0.01, 0.9, 0.09]))]

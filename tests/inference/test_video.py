@@ -6,7 +6,7 @@ from helpers import portrait, replay, scenery, write_video
 from PIL import Image
 
 from unspoof import LimitError, MediaError, Result
-from unspoof.inference.clips import clip_verdict
+from unspoof.inference.temporal.clips import clip_verdict
 from unspoof.media.video import Video
 
 LIVE, ATTACK = portrait(), replay()

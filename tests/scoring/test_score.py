@@ -13,7 +13,7 @@ from helpers import command, portrait, replay, scenery, write_video
 
 from unspoof import UnspoofError
 from unspoof.evaluation.evaluate import evaluate
-from unspoof.scoring.rows import Job
+from unspoof.scoring.job import Job
 from unspoof.scoring.score import score
 
 MANIFEST = """path,label,split,x,y,w,h,note

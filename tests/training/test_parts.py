@@ -10,18 +10,18 @@ from torchvision.ops import sigmoid_focal_loss
 from unspoof import UnspoofError
 from unspoof.data.manifest import Sample
 from unspoof.geometry import Box
-from unspoof.training import paper_augment
-from unspoof.training.augment import framed_view
+from unspoof.training.augment import paper
+from unspoof.training.augment.backgrounds import change_room
+from unspoof.training.augment.geometric import framed_view
+from unspoof.training.augment.synthetic_attacks import held_up_attack, large_screen_attack
 from unspoof.training.config import PRESETS, preset_config, read_settings
-from unspoof.training.dino import COLLAPSES, collapse_signs, dino_loss
-from unspoof.training.faces import Scene
-from unspoof.training.noisy_student import select_confident
-from unspoof.training.quantize import round_weights
-from unspoof.training.rooms import change_room
-from unspoof.training.rows import train_rows
-from unspoof.training.simulate import simulate_attack, simulate_large_screen
-from unspoof.training.stream import StepBatches
-from unspoof.training.supervised import focal_loss
+from unspoof.training.datasets.draws import StepBatches
+from unspoof.training.datasets.scenes import Scene
+from unspoof.training.datasets.splits import train_rows
+from unspoof.training.export.quantize import round_weights
+from unspoof.training.methods.dino import COLLAPSES, collapse_signs, dino_loss
+from unspoof.training.methods.noisy_student import select_confident
+from unspoof.training.methods.supervised import focal_loss
 
 
 def marked_scene():
@@ -36,7 +36,7 @@ def bright_centre(layer):
     return (columns.mean() + 0.5) / layer.width, (rows.mean() + 0.5) / layer.height
 
 
-@pytest.mark.parametrize("make_view", [framed_view, paper_augment.paper_view])
+@pytest.mark.parametrize("make_view", [framed_view, paper.paper_view])
 def test_augmentations_keep_the_box_and_the_planes_on_the_face(make_view):
     for seed in range(40):
         view = make_view(marked_scene(), 2.7, 112, np.random.default_rng(seed))
@@ -45,7 +45,7 @@ def test_augmentations_keep_the_box_and_the_planes_on_the_face(make_view):
         assert bright_centre(view.planes[0]) == pytest.approx(bright_centre(view.image), abs=0.03)
 
 
-@pytest.mark.parametrize("step", [step for step, _ in paper_augment.STEPS])
+@pytest.mark.parametrize("step", [step for step, _ in paper.STEPS])
 def test_each_paper_augmentation_changes_the_image(step):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
     view = Scene(noise, Box(20, 20, 20, 20)).view(2.7, 56)
@@ -54,7 +54,7 @@ def test_each_paper_augmentation_changes_the_image(step):
     assert not np.array_equal(changed.pixels(), view.pixels())
 
 
-@pytest.mark.parametrize("simulate", [simulate_attack, simulate_large_screen])
+@pytest.mark.parametrize("simulate", [held_up_attack, large_screen_attack])
 def test_a_simulated_attack_boxes_the_victims_face(simulate):
     room = Scene(Image.new("RGB", (640, 480)), Box(300, 150, 100, 130))
     for seed in range(20):

@@ -17,10 +17,12 @@ from unspoof.data.manifest import Sample, read_manifest, write_manifest
 from unspoof.evaluation.evaluate import evaluate
 from unspoof.inference.finder import FaceFinder
 from unspoof.scoring.score import score
-from unspoof.training import api, faces, loop
+from unspoof.training import api
 from unspoof.training.config import TrainConfig
-from unspoof.training.network import Classifier
-from unspoof.training.supervised import SupervisedTask
+from unspoof.training.datasets import scenes
+from unspoof.training.engine import loop
+from unspoof.training.methods.supervised import SupervisedTask
+from unspoof.training.models.classifier import Classifier
 
 STUDENT = CNN | {"preset": "noisy-student", "rounds": 1, "confidence": 0.55, "epochs": 4}
 STUDENT |= {"unlabelled_ratio": 1}
@@ -89,8 +91,8 @@ def test_noisy_student_learns_from_guesses_and_resumes_exactly(data, tmp_path, m
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
         kill_at(patch, 7, killed)
         api.train(data, killed, **settings)
-    guesses = np.load(killed / "teacher_scores.npy")
-    assert ((guesses > 0.5) == [True, False] * 12).mean() > 0.9
+    pseudo_labels = np.load(killed / "teacher_scores.npy")
+    assert ((pseudo - labels > 0.5) == [True, False] * 12).mean() > 0.9
     whole = shutil.copytree(killed, tmp_path / "whole")
     (whole / "checkpoint.ckpt").unlink()
     api.train(data, killed, **settings)
@@ -163,8 +165,8 @@ def test_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(data, tmp_path, mo
     ],
 )
 def test_only_train_rows_are_learned_from(start, settings, data, tmp_path, monkeypatch, no_export):
-    read, seen = faces.read_frame, set()
-    monkeypatch.setattr(faces, "read_frame", lambda s, side: seen.add(s.split) or read(s, side))
+    read, seen = scenes.read_frame, set()
+    monkeypatch.setattr(scenes, "read_frame", lambda s, side: seen.add(s.split) or read(s, side))
     monkeypatch.setattr(SupervisedTask, "measure", lambda task: {})
     start(data, tmp_path, **settings)
     assert seen == {"train"}

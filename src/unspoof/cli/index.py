@@ -9,7 +9,7 @@ from unspoof.cli.options import PATH
 from unspoof.cli.output import note, print_table, printable
 from unspoof.data.splits import DEV_SHARE, count_samples
 
-_MOST_LEAKS = 10
+_MAX_LEAKS = 10
 
 
 @click.command()
@@ -39,7 +39,7 @@ def index(inputs: tuple[Path, ...], out: Path, **settings: Any) -> None:
         for cause, number in tally.counts.most_common():
             note(f"{fate} {number:,}: {cause} (first: {tally.examples[cause]})")
     if done.leaks:
-        shown = list(done.leaks.items())[:_MOST_LEAKS]
+        shown = list(done.leaks.items())[:_MAX_LEAKS]
         names = ", ".join(f"{subject} ({'/'.join(splits)})" for subject, splits in shown)
         note(f"{len(done.leaks):,} subjects leak across splits: {names}")
     print(printable(f"Wrote {len(done.samples):,} rows to {out}"))

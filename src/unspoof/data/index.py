@@ -17,7 +17,7 @@ from unspoof.data.splits import DEV_SHARE, carve_dev, leaking_subjects
 from unspoof.errors import UnspoofError
 from unspoof.media.formats import has_video_suffix
 
-_MOST_WRAPPED = 30
+_MAX_WRAPPED = 30
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def _known_sets(root: Path, depth: int) -> list[tuple[Layout, Path]]:
     if layout := next((layout for layout in LAYOUTS if layout.recognises(root)), None):
         return [(layout, root)]
     children = sorted(child for child in root.iterdir() if child.is_dir()) if depth else []
-    if len(children) > _MOST_WRAPPED:
+    if len(children) > _MAX_WRAPPED:
         return []
     found = {child: _known_sets(child, depth - 1) for child in children}
     if any(found.values()):

@@ -65,7 +65,7 @@ def count_samples(samples: Sequence[Sample]) -> list[dict[str, str | int]]:
     ]
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
+def evenly_spaced(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[index * len(items) // count] for index in range(count)]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 30
+_MAX_TITLE_LINES = 30
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")
 
@@ -61,7 +61,7 @@ def open_table(path: Path, key: str) -> Iterator[Table]:
     """Open a CSV file whose header is the first line that names the column `key`."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as stream:
-            for number, line in enumerate(islice(stream, _MOST_TITLE_LINES), 1):
+            for number, line in enumerate(islice(stream, _MAX_TITLE_LINES), 1):
                 if header := _as_header(line, key):
                     separator, columns = header
                     _refuse_repeats(path, columns)

@@ -14,10 +14,9 @@ from unspoof.evaluation import metrics
 from unspoof.evaluation.criteria import Classes, choose_threshold
 from unspoof.evaluation.rates import Figures, error_rates
 from unspoof.evaluation.scores import ScoreTable, merge_species, pool_clips, read_scores
+from unspoof.file_names import DEV_SCORES_FILE, SPEC_FILE, TEST_SCORES_FILE
 
-DEV_SCORES_FILE = "dev_scores.csv"
-TEST_SCORES_FILE = "test_scores.csv"
-_MOST_SLICES = 2000
+_MAX_SLICES = 2000
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def model_threshold(evaluation: Evaluation) -> float | None:
     """The threshold in use: the chosen one, a run's own, or the lowest score called live."""
     if evaluation.threshold is not None:
         return evaluation.threshold
-    if (spec := evaluation.path / "model.json").is_file():
+    if (spec := evaluation.path / SPEC_FILE).is_file():
         return float(json.loads(spec.read_text(encoding="utf-8"))["thresholds"]["live"])
     called_live = evaluation.rows.sorted_scores(evaluation.rows["verdict"].is_("live"))
     return float(called_live[0]) if len(called_live) else None
@@ -137,8 +136,8 @@ def _clean(table: ScoreTable) -> ScoreTable:
 
 def _slices(rows: ScoreTable, name: str) -> Iterator[tuple[str, ScoreTable]]:
     column = rows[name]
-    if len(values := column.present()) > _MOST_SLICES:
-        raise UnspoofError(f"'{name}' has {len(values)} values; the limit is {_MOST_SLICES}")
+    if len(values := column.present()) > _MAX_SLICES:
+        raise UnspoofError(f"'{name}' has {len(values)} values; the limit is {_MAX_SLICES}")
     order = np.argsort(column.codes, kind="stable")
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.names)))
     places = dict(zip(column.names, np.split(order, ends[:-1]), strict=True))

@@ -16,6 +16,7 @@ from unspoof.data.tables import open_table, parse_number
 from unspoof.errors import MediaError, UnspoofError
 from unspoof.evaluation import plots, text
 from unspoof.evaluation.evaluate import Evaluation, model_threshold, run_files, slice_rates
+from unspoof.file_names import DATA_FILE, HISTORY_FILE
 from unspoof.files import atomic
 from unspoof.media.images import data_url, load_photo
 
@@ -87,7 +88,7 @@ def _pictures(models: dict[str, Evaluation], counts: list[dict[str, Any]]) -> di
 
 def _data_counts(evaluation: Evaluation) -> list[dict[str, Any]]:
     """A run knows its training data; a score file knows only its own rows."""
-    if (file := evaluation.path / "data.json").is_file():
+    if (file := evaluation.path / DATA_FILE).is_file():
         return list(json.loads(file.read_text(encoding="utf-8"))["counts"])
     rows, columns = evaluation.all_rows, ("source", "split", "label")
     _, firsts, counts = np.unique(
@@ -102,9 +103,9 @@ def _data_counts(evaluation: Evaluation) -> list[dict[str, Any]]:
 
 
 def _history(run: Path) -> list[dict[str, float]]:
-    if not (run / "history.csv").is_file():
+    if not (run / HISTORY_FILE).is_file():
         return []
-    with open_table(run / "history.csv", "acer") as table:
+    with open_table(run / HISTORY_FILE, "acer") as table:
         return [{key: parse_number(cell) for key, cell in row.items()} for row in table.records()]
 
 

@@ -12,15 +12,15 @@ from msgspec import structs
 from numpy.typing import NDArray
 from PIL import Image
 
+from unspoof.calibration.operating_point import choose_thresholds
 from unspoof.errors import MediaError, UnspoofError, require
 from unspoof.geometry import Box
-from unspoof.inference.operating_point import choose_thresholds
+from unspoof.inference.predictor import Prediction, Predictor, judge_all
 from unspoof.inference.quality import blame_the_light
-from unspoof.inference.reader import FaceReader, Reading, judge_all
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
 from unspoof.inference.spec import ModelSpec, find_model
-from unspoof.inference.stream import Stream
+from unspoof.inference.temporal.stream import Stream
 from unspoof.media.images import Frame, Photo, load_photo, load_plane
 from unspoof.media.sources import ENCODED_TYPES, is_video
 from unspoof.parallel import ordered_map, usable_cores
@@ -58,7 +58,7 @@ class Checker:
         if not gates:
             self.spec = structs.replace(self.spec, gates=None)
         self._threads, self._device = threads, device
-        self.reader = FaceReader(self.folder, self.spec, threads, device)
+        self.reader = Predictor(self.folder, self.spec, threads, device)
 
     def check(
         self,
@@ -79,7 +79,7 @@ class Checker:
         planes = self.load_planes(depth, ir)
         if isinstance(image, ENCODED_TYPES) and is_video(image):
             require("video", "Reading video")
-            from unspoof.inference.clips import check_clip
+            from unspoof.inference.temporal.clips import check_clip
 
             if face or planes or bgr:
                 raise MediaError("box, bgr, depth and ir are for photos, not for videos")
@@ -123,7 +123,9 @@ class Checker:
         result = judge_all(self.reader.read(frame, box, planes), self.spec)
         return blame_the_light(result, frame, self.spec.gates)
 
-    def read(self, image: Photo, box: Box | None = None, **planes: Photo | None) -> list[Reading]:
+    def read(
+        self, image: Photo, box: Box | None = None, **planes: Photo | None
+    ) -> list[Prediction]:
         """A photo's faces with their embeddings, short of a verdict."""
         return self.reader.read(self.load(image, box), box, self.load_planes(**planes))
 
@@ -152,7 +154,7 @@ class Checker:
     def _single_threaded(self) -> "Checker":
         twin = copy.copy(self)
         twin._threads = 1
-        twin.reader = FaceReader(self.folder, self.spec, 1, self._device)
+        twin.reader = Predictor(self.folder, self.spec, 1, self._device)
         return twin
 
 

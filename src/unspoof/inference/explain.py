@@ -8,12 +8,12 @@ from unspoof.media.images import Frame
 
 _COLOURS = {"live": "#15803d", "attack": "#dc2626", "undecided": "#a16207"}
 _FOR_ATTACK, _FOR_LIVE = (255, 64, 0), (0, 128, 255)
-_LEAST_SIDE = 360
+_MIN_SIDE = 360
 
 
 def draw(frame: Frame, result: Result) -> Image.Image:
     """A copy of the frame. Orange patches speak for an attack, and blue ones for a live face."""
-    zoom = min(max(_LEAST_SIDE / min(frame.image.size), 1), 4)
+    zoom = min(max(_MIN_SIDE / min(frame.image.size), 1), 4)
     picture = frame.image.resize(
         (round(frame.image.width * zoom), round(frame.image.height * zoom))
     )

@@ -12,11 +12,10 @@ from PIL import Image
 from unspoof.geometry import Box
 from unspoof.inference.runtime import Device, open_session
 
-FINDER_FILE = "finder.onnx"
 STRIDE = 32  # Input sides are multiples of the network's coarsest stride.
 SMALLEST_FACE = 0.1  # Longer side of a face over the shorter side of the frame.
 _VOTING_THRESHOLD = 0.2
-_MOST_ASPECT = 8
+_MAX_ASPECT = 8
 
 
 class FaceFinder:
@@ -36,7 +35,7 @@ class FaceFinder:
 
     def find(self, image: Image.Image, threshold: float | None = None) -> list[Box]:
         """The faces in an RGB image, largest first."""
-        zoom = self._side / max(min(image.size), max(image.size) / _MOST_ASPECT)
+        zoom = self._side / max(min(image.size), max(image.size) / _MAX_ASPECT)
         width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in image.size)
         scores, boxes = self._cells(np.asarray(image.resize((width, height), self._filter(zoom))))
         stretch = np.array([image.width / width, image.height / height] * 2)

@@ -60,7 +60,7 @@ def measure_quality(frame: Frame, face: Box, view: View) -> Quality:
     sparse = np.asarray(view.image.resize((16, 16), Image.Resampling.NEAREST), np.float32)
     return Quality(
         face_pixels=max(face.w, face.h) / frame.scale,
-        frame_share=face.area / (size[0] * size[1]),
+        frame_share=face.share_of(size),
         visible=face.clipped(size).area / face.area,
         brightness=float(np.sort(grey, axis=None)[grey.size * 9 // 10]),
         clipped=np.count_nonzero(grey >= 248) / grey.size,

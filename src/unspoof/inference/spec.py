@@ -10,11 +10,10 @@ import msgspec
 from msgspec import Meta
 
 from unspoof.errors import UnspoofError
+from unspoof.file_names import SPEC_FILE
 from unspoof.files import atomic
 
 FORMAT_VERSION = 1
-SPEC_FILE = "model.json"
-GRAPH_FILE = "model.onnx"
 SHIPPED = Path(__file__).parent / "models"
 SHIPPED_NAMES = ("default", "fast")
 

@@ -19,11 +19,11 @@ from unspoof.errors import UnspoofError
 from unspoof.inference.checker import Checker
 from unspoof.inference.spec import SHIPPED_NAMES
 from unspoof.parallel import usable_cores
-from unspoof.scoring.rows import Answer, Job
+from unspoof.scoring.job import Answer, Job
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "ORT_DISABLE_TELEMETRY": "1"}
-_LEAST_BLOCK = 16
-_MOST_BLOCKS = 5000
+_MIN_BLOCK = 16
+_MAX_BLOCKS = 5000
 
 
 def score_on_ray(
@@ -32,7 +32,7 @@ def score_on_ray(
     """Each row's answers as they arrive. Ray runs a block again if its worker dies."""
     if job.model not in SHIPPED_NAMES:
         job = replace(job, model=os.path.abspath(job.model))
-    size = max(math.ceil(len(todo) / _MOST_BLOCKS), _LEAST_BLOCK)
+    size = max(math.ceil(len(todo) / _MAX_BLOCKS), _MIN_BLOCK)
     blocks = [
         {"rows": pickle.dumps([(index, samples[index]) for index in todo[start : start + size]])}
         for start in range(0, len(todo), size)

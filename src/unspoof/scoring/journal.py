@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from unspoof.scoring.rows import Answer
+from unspoof.scoring.job import Answer
 
 
 class Journal:

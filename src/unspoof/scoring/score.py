@@ -12,11 +12,11 @@ from typing import Any
 from unspoof.data.manifest import Sample, parse_split, read_manifest
 from unspoof.data.tables import open_table
 from unspoof.errors import UnspoofError, require
+from unspoof.file_names import GRAPH_FILE
 from unspoof.inference.checker import Checker
-from unspoof.inference.spec import GRAPH_FILE
 from unspoof.progress import logged
+from unspoof.scoring.job import Answer, Job, write_scores
 from unspoof.scoring.journal import Journal
-from unspoof.scoring.rows import Answer, Job, write_scores
 
 log = logging.getLogger(__name__)
 

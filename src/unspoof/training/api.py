@@ -9,8 +9,8 @@ from typing import Any
 
 from unspoof.data.manifest import Sample, read_manifest
 from unspoof.errors import UnspoofError
-from unspoof.inference.spec import SPEC_FILE, find_model
-from unspoof.training.backbones import WEIGHTS_FILE
+from unspoof.file_names import CONFIG_FILE, DATA_FILE, SPEC_FILE, WEIGHTS_FILE
+from unspoof.inference.spec import find_model
 from unspoof.training.config import (
     FinderConfig,
     PretrainConfig,
@@ -18,13 +18,13 @@ from unspoof.training.config import (
     build_config,
     preset_config,
 )
-from unspoof.training.dino import pretrain_backbone
-from unspoof.training.export import export_model
-from unspoof.training.finder import train_finder
-from unspoof.training.noisy_student import teacher_guesses
-from unspoof.training.rows import Rows, supervised_rows, train_rows, with_dev
-from unspoof.training.run_folder import CONFIG_FILE, DATA_FILE, make_once, open_run
-from unspoof.training.supervised import train_classifier
+from unspoof.training.datasets.splits import Splits, supervised_rows, train_rows, with_dev
+from unspoof.training.engine.run_folder import make_once, open_run
+from unspoof.training.export.model_folder import export_model
+from unspoof.training.methods.dino import pretrain_backbone
+from unspoof.training.methods.finder import train_finder
+from unspoof.training.methods.noisy_student import make_pseudo_labels
+from unspoof.training.methods.supervised import train_classifier
 
 PathLike = str | os.PathLike[str]
 
@@ -86,14 +86,14 @@ def train(
 
 def _train_stage(
     config: TrainConfig,
-    rows: Rows,
+    rows: Splits,
     faces: list[Sample],
     teacher: str | Path | None,
     stage: Path,
     run: Path,
 ) -> None:
-    guesses = teacher_guesses(teacher, rows.unlabelled, config, stage) if teacher else []
-    network = train_classifier(config, rows, stage, faces, guesses)
+    pseudo_labels = make_pseudo_labels(teacher, rows.unlabelled, config, stage) if teacher else []
+    network = train_classifier(config, rows, stage, faces, pseudo_labels)
 
     def finish() -> None:
         if stage != run:

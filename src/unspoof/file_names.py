@@ -1,0 +1,16 @@
+"""The names of the files in a model folder and a run folder."""
+
+SPEC_FILE = "model.json"
+GRAPH_FILE = "model.onnx"
+FINDER_FILE = "finder.onnx"
+STATISTICS_FILE = "statistics.npz"
+
+CONFIG_FILE = "config.json"
+DATA_FILE = "data.json"
+CHECKPOINT_FILE = "checkpoint.ckpt"
+HISTORY_FILE = "history.csv"
+WEIGHTS_FILE = "model.safetensors"
+PROBE_FILE = "probe.safetensors"
+TEACHER_SCORES_FILE = "teacher_scores.npy"
+DEV_SCORES_FILE = "dev_scores.csv"
+TEST_SCORES_FILE = "test_scores.csv"

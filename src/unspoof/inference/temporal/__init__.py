@@ -1,0 +1,1 @@
+"""From the results of many frames to one verdict."""

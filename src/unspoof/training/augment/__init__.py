@@ -1,0 +1,1 @@
+"""Changes to a photo, and attacks made from live ones."""

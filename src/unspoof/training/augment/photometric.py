@@ -1,0 +1,72 @@
+"""What cameras and rooms do to any scene. Both classes get it, so it never predicts the label."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageEnhance, ImageFilter
+
+from unspoof.scoring.degrade import add_noise, recompress
+from unspoof.training.datasets.draws import Rng
+
+
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image:
+    """Map each channel through its row of 256 levels between 0 and 1."""
+    return image.point(np.rint(curves.clip(0, 1) * 255).astype(int).ravel().tolist())
+
+
+def _toned(
+    image: Image.Image, gamma: float, haze: float, gains: NDArray[np.float64]
+) -> Image.Image:
+    return apply_curves(image, (haze + (1 - haze) * np.linspace(0, 1, 256) ** gamma) * gains)
+
+
+def shift_tones(image: Image.Image, rng: Rng) -> Image.Image:
+    """Casts and haze as strong as a screen's, so that a network must look for more than colour."""
+    image = ImageEnhance.Color(image).enhance(np.exp(rng.normal(0, 0.3)))
+    haze = np.clip(rng.normal(0, 0.12), 0, 0.4)
+    gamma = np.exp(rng.normal(0, 0.2))
+    gains = np.exp(rng.normal(0, 0.05, (3, 1)) + rng.normal(0, 0.1))
+    return _toned(image, gamma, haze, gains)
+
+
+def vary_camera(image: Image.Image, rng: Rng, strength: float = 1) -> Image.Image:
+    """Another exposure, white balance, lens, sensor and codec. `strength` scales the tones."""
+    dim = rng.random() < 0.15
+    if dim or rng.random() < 0.8:
+        gain = log_uniform(rng, 0.3, 0.7) if dim else log_uniform(rng, 0.75, 1.3) ** strength**0.5
+        # Mostly warm to cool: stronger casts than these are a sign of a screen.
+        balance = np.exp(rng.normal(0, 0.025 * strength) * np.array([[1], [0], [-1]]))
+        balance *= np.exp(rng.normal(0, 0.01 * strength, (3, 1)))
+        haze = rng.uniform(0, 0.08 * strength) * (rng.random() < 0.15 * strength)
+        gamma = log_uniform(rng, 0.8, 1.25) ** strength**0.5
+        image = _toned(image, gamma, haze, gain * balance)
+        image = ImageEnhance.Color(image).enhance(log_uniform(rng, 0.75, 1.15) ** strength**0.5)
+    lens = rng.random()
+    if lens < 0.2:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.0)))
+    elif lens < 0.4:
+        shrink = rng.uniform(0.45, 0.9)
+        small = image.resize((round(image.width * shrink), round(image.height * shrink)))
+        image = small.resize(image.size, Image.Resampling.BILINEAR)
+    elif lens < 0.5:
+        image = ImageEnhance.Sharpness(image).enhance(rng.uniform(1.2, 2.2))
+    if rng.random() < (0.7 if dim else 0.25):
+        image = add_noise(image, rng.uniform(1, 5), rng)
+    if rng.random() < 0.3:
+        image = recompress(image, int(rng.integers(55, 96)))
+    return image
+
+
+def with_torch_seed(
+    transform: Callable[[Image.Image], Image.Image], image: Image.Image, rng: Rng
+) -> Image.Image:
+    """Run a torchvision transform on our random stream, leaving PyTorch's as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        return transform(image)

@@ -1,0 +1,174 @@
+"""From a trained network to a model folder: export, check, calibrate and set the thresholds."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from msgspec import structs
+from torch.utils.data import default_collate
+
+from unspoof.calibration.operating_point import (
+    choose_thresholds,
+    error_curve,
+    fit_calibration,
+    thresholds_at,
+)
+from unspoof.calibration.statistics import Statistics
+from unspoof.data.manifest import Sample
+from unspoof.data.splits import count_samples
+from unspoof.errors import MediaError, UnspoofError
+from unspoof.file_names import DEV_SCORES_FILE, GRAPH_FILE
+from unspoof.inference.predictor import Prediction, Predictor, judge_all
+from unspoof.inference.results import Result
+from unspoof.inference.spec import Calibration, Crop, Curve, Gates, Head, ModelSpec, Thresholds
+from unspoof.media.images import load_plane
+from unspoof.parallel import ordered_map, usable_cores
+from unspoof.progress import logged
+from unspoof.scoring.job import answer_cells, write_scores
+from unspoof.training.config import TrainConfig
+from unspoof.training.datasets.classifier import ClassifierExamples
+from unspoof.training.datasets.draws import Draws
+from unspoof.training.datasets.sampling import read_frame
+from unspoof.training.datasets.splits import Splits
+from unspoof.training.export.graphs import write_graph
+from unspoof.training.export.parity import MIN_AGREEMENT, agreement
+from unspoof.training.export.quantize import quantized
+from unspoof.training.models.classifier import Classifier, Exported
+
+DEFAULT_BPCER = 0.02
+_QUANTIZING_IMAGES = 64
+_STATISTICS_IMAGES = 600
+
+log = logging.getLogger(__name__)
+
+
+def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder: Path) -> None:
+    """Write the model files. Every figure in them comes from the exported graph."""
+    draft = _draft_spec(network, config, rows)
+    examples = Draws(ClassifierExamples(config, rows.labelled), config.seed + 2**33)
+    smaller = "8-bit" if config.is_vit else "16-bit"
+    for weights in (smaller, "float") if config.quantize else ("float",):
+        log.info("exporting the graph with %s weights", weights)
+        _write_graph(
+            network, examples, min(len(rows.labelled), _QUANTIZING_IMAGES), weights, folder
+        )
+        reader = Predictor(folder, draft, threads=1)
+        photos = _read_dev(reader, config, rows.dev)
+        spec = _fitted(draft, config, rows.dev, photos)
+        agreed = agreement(network, reader, spec, config, rows.dev)
+        log.info("the graph gives PyTorch's verdict on %.2f%% of dev", 100 * agreed)
+        if agreed >= MIN_AGREEMENT:
+            break
+    else:
+        raise UnspoofError(f"the exported graph matches PyTorch on only {agreed:.1%} of dev")
+    results = (
+        Result("error", None, faces) if isinstance(faces, str) else judge_all(faces, spec)
+        for faces in photos
+    )
+    write_scores(folder / DEV_SCORES_FILE, rows.dev, ([answer_cells(r)] for r in results))
+    count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
+    _statistics(reader, examples, count).write(folder)
+    spec.training.update(weights=weights, agreement=agreed)
+    spec.write(folder)
+
+
+def _draft_spec(network: Classifier, config: TrainConfig, rows: Splits) -> ModelSpec:
+    live, face = (
+        Head(weights=tuple(float(f"{w:.7g}") for w in weights), bias=bias)
+        for weights, bias in zip(
+            network.head.weight.tolist(), network.head.bias.tolist(), strict=True
+        )
+    )
+    return ModelSpec(
+        crop=Crop(
+            size=config.size,
+            scale=config.crop_scale,
+            working_side=config.working_side,
+            thorough_finder=config.thorough_finder,
+            planes=config.planes,
+            precropped=not config.gates,
+        ),
+        gates=Gates() if config.gates else None,
+        calibration=Calibration(),
+        thresholds=thresholds_at(0.5, "not chosen yet"),
+        training={"backbone": config.backbone, "data": count_samples([*rows.labelled, *rows.dev])},
+        head=live,
+        face_head=face if config.faces else None,
+    )
+
+
+def _write_graph(
+    network: Classifier, examples: Draws, count: int, weights: str, folder: Path
+) -> None:
+    eight_bit = weights == "8-bit"
+    batch = default_collate([examples[index] for index in range(count if eight_bit else 1)])
+    if eight_bit:
+        network = quantized(network, batch["pixels"], batch["face"])
+    inputs = {"pixels": batch["pixels"][:1], "face": batch["face"][:1]}
+    inputs["head"] = torch.zeros_like(network.mean)
+    outputs = ["embedding", "evidence"]
+    write_graph(Exported(network), inputs, outputs, folder / GRAPH_FILE, half=weights == "16-bit")
+
+
+def _read_dev(
+    reader: Predictor, config: TrainConfig, dev: Sequence[Sample]
+) -> list[list[Prediction] | str]:
+    """Each photo's faces as a check would find them, or why it cannot be read."""
+
+    def read(sample: Sample) -> list[Prediction] | str:
+        try:
+            planes = [load_plane(getattr(sample, name)) for name in config.planes]
+            frame = read_frame(sample, config.working_side)
+            faces = reader.read(frame, None if config.gates else sample.box, planes)
+        except MediaError as error:
+            log.warning("skipped %s", error)
+            return "the photo cannot be read"
+        return [face.without_features() for face in faces]
+
+    return list(logged(ordered_map(read, dev, usable_cores()), len(dev), "scoring dev"))
+
+
+def _fitted(
+    draft: ModelSpec,
+    config: TrainConfig,
+    dev: Sequence[Sample],
+    photos: Sequence[list[Prediction] | str],
+) -> ModelSpec:
+    readable = [(s, f) for s, f in zip(dev, photos, strict=True) if not isinstance(f, str)]
+    live = np.array([sample.label == "live" for sample, _ in readable], bool)
+    faces = [found for _, found in readable]
+    logits = np.array([found[0].logit if found else np.nan for found in faces])
+    scored = np.isfinite(logits)
+    if len(set(live[scored])) < 2:
+        raise UnspoofError(
+            "no face was found in the dev photos of one label: for cropped faces set gates=false"
+        )
+    calibration = fit_calibration(logits[scored], live[scored])
+    curve = error_curve(faces, live, calibration)
+    thresholds = _thresholds(curve, config)
+    log.info("live from a score of %.4g: %s", thresholds.live, thresholds.rule)
+    return structs.replace(draft, calibration=calibration, curve=curve, thresholds=thresholds)
+
+
+def _thresholds(curve: Curve, config: TrainConfig) -> Thresholds:
+    bpcer = None if config.target_apcer else config.target_bpcer or DEFAULT_BPCER
+    try:
+        chosen = choose_thresholds(curve, config.target_apcer, bpcer)
+    except UnspoofError as error:
+        log.warning("%s", error)
+        return thresholds_at(0.5, f"even odds, as {error}")
+    if chosen.live < 0.5 and not (config.target_apcer or config.target_bpcer):
+        # Unless asked, never call live what the model holds more likely to be an attack.
+        return thresholds_at(0.5, f"even odds, as a BPCER of {bpcer:g} would take less")
+    return chosen
+
+
+def _statistics(reader: Predictor, examples: Draws, count: int) -> Statistics:
+    def embed(index: int) -> np.typing.NDArray[np.float32]:
+        example = examples[index]
+        return reader.run(np.asarray(example["pixels"]), np.asarray(example["face"]))[0]
+
+    embeddings = ordered_map(embed, range(count), usable_cores())
+    return Statistics.of(np.array(list(logged(embeddings, count, "class statistics")), float))

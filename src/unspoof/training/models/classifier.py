@@ -1,0 +1,154 @@
+"""The classifier: a backbone, pooled at several depths, under two linear heads."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unspoof.training.config import TrainConfig
+from unspoof.training.models.backbones import Normalise, load_backbone
+
+_FORMAT_1_BUFFERS = {"centre": "mean", "spread": "std"}
+
+
+class Classifier(nn.Module):
+    """Gives two logits for a crop: that it is live, and that it shows a human face at all.
+
+    At each depth the embedding holds the patches' mean, their std, their mean over the
+    face, and a ViT's class token. The face's box says which of several faces is meant.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, config: TrainConfig) -> None:
+        super().__init__()
+        self._frozen_statistics = config.frozen_statistics
+        channels = 3 + len(config.planes)
+        self.normalise = Normalise(len(config.planes))
+        self.backbone = load_backbone(
+            config.backbone,
+            config.weights,
+            num_classes=0,
+            drop_path_rate=config.drop_path,
+            **({"img_size": config.size} if config.is_vit else {}),
+        )
+        self._taps: list[int] = []
+        if config.is_vit:
+            depth = len(self.backbone.blocks)
+            self._taps = [depth * (tap + 1) // config.taps for tap in range(config.taps)]
+            _add_channels(self.backbone.patch_embed.proj, channels)
+        else:
+            _add_channels(
+                next(m for m in self.backbone.modules() if hasattr(m, "groups")), channels
+            )
+            self.backbone.to(memory_format=torch.channels_last)
+        example = torch.zeros(1, config.size, config.size, channels), torch.ones(1, 4)
+        width = self.eval().pool(*example)[0].shape[1]
+        self._freeze_unused(example)
+        self.train()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("std", torch.ones(width))
+        self.dropout = nn.Dropout(config.dropout)
+        self.head = nn.Linear(width, 2)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for old, new in _FORMAT_1_BUFFERS.items():
+            if prefix + old in state:
+                state[prefix + new] = state.pop(prefix + old)
+        super()._load_from_state_dict(state, prefix, *rest)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self._frozen_statistics and isinstance(module, nn.BatchNorm2d):
+                module.eval()
+        return self
+
+    def _freeze_unused(self, example: tuple[Tensor, Tensor]) -> None:
+        """Leave out the backbone's own closing layers, whose gradients DDP would wait for."""
+        self.pool(*example)[0].sum().backward()
+        for parameter in self.backbone.parameters():
+            parameter.requires_grad_(parameter.grad is not None)
+        self.zero_grad()
+
+    def _depths(self, pixels: Tensor) -> list[tuple[Tensor, list[Tensor]]]:
+        """For each depth: patches of shape (batch, patches, width), and any class token."""
+        net, images = self.backbone, self.normalise(pixels)
+        if not self._taps:
+            return [(net.forward_features(images).flatten(2).transpose(1, 2).float(), [])]
+        tokens, depths = net._pos_embed(net.patch_embed(images)), []
+        for number, block in enumerate(net.blocks, 1):
+            tokens = block(tokens)
+            if number in self._taps:
+                normed = functional.layer_norm(tokens.float(), tokens.shape[-1:])
+                depths.append((normed[:, net.num_prefix_tokens :], [normed[:, 0]]))
+        return depths
+
+    def pool(
+        self, pixels: Tensor, face: Tensor, head: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Pooled features and, given weights for them, each patch's part in their product."""
+        depths = self._depths(pixels)
+        count = depths[0][0].shape[1]
+        side = round(count**0.5)
+        focus = _face_weights(face, side)
+        parts: list[Tensor] = []
+        evidence = torch.zeros_like(focus)
+        for patches, tokens in depths:
+            mean = patches.mean(1)
+            squares = (patches - mean[:, None]).square()
+            patch_std = (squares.mean(1) + 1e-6).sqrt()
+            if head is not None:
+                width = patches.shape[2]
+                own = head[len(parts) * width :][: 3 * width].reshape(3, width, 1)
+                by_std = squares @ (own[1] / patch_std[..., None])
+                evidence = evidence + (patches @ own[0] + by_std) / count
+                usual = self.mean[(len(parts) + 2) * width :][:width]
+                evidence = evidence + (patches - usual) @ own[2] * focus
+            parts += [mean, patch_std, (patches * focus).sum(1), *tokens]
+        return torch.cat(parts, 1), evidence.reshape(-1, side, side)
+
+    def embed(self, pixels: Tensor, face: Tensor) -> Tensor:
+        return (self.pool(pixels, face)[0] - self.mean) / self.std
+
+    def forward(self, pixels: Tensor, face: Tensor) -> Tensor:
+        embedding = self.dropout(self.embed(pixels, face))
+        with torch.autocast(pixels.device.type, enabled=False):
+            logits: Tensor = self.head(embedding)
+        return logits
+
+
+class Exported(nn.Module):
+    """The graph's interface. The head is an input, so the heat map follows an adapted one."""
+
+    def __init__(self, network: Classifier) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor, face: Tensor, head: Tensor) -> tuple[Tensor, Tensor]:
+        network = self.network
+        pooled, evidence = network.pool(pixels, face, head / network.std)
+        embedding = (pooled - network.mean) / network.std
+        # What no patch accounts for, such as the class token, is shared out evenly.
+        rest = embedding @ head - evidence.sum((1, 2))
+        return embedding, evidence + rest[:, None, None] / evidence[0].numel()
+
+
+def _face_weights(face: Tensor, side: int) -> Tensor:
+    """A bell over the face that sums to one, of shape (batch, patches, 1)."""
+    cells = (torch.arange(side, device=face.device) + 0.5) / side
+    sizes = face[:, 2:, None].clamp(min=0.02)
+    across, down = ((cells - face[:, :2, None] - sizes / 2) / sizes).square().unbind(1)
+    return (-4 * (down[:, :, None] + across[:, None])).flatten(1).softmax(1)[..., None]
+
+
+def _add_channels(stem: nn.Conv2d, channels: int) -> None:
+    """Give the first layer inputs for depth or infrared, each starting as a grey image would."""
+    if channels > 3:
+        grey = stem.weight.detach().mean(1, keepdim=True).expand(-1, channels - 3, -1, -1)
+        stem.weight = nn.Parameter(torch.cat([stem.weight.detach(), grey], 1))
+        stem.in_channels = channels
