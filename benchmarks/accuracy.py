@@ -19,10 +19,10 @@ from unspoof.data.splits import evenly_spaced
 from unspoof.evaluation.intervals import wilson
 from unspoof.evaluation.rates import error_rates
 from unspoof.evaluation.scores import Column, ScoreTable
-from unspoof.file_names import FINDER_FILE
-from unspoof.inference.finder import SMALLEST_FACE, FaceFinder
-from unspoof.inference.spec import SHIPPED
+from unspoof.inference.finder import SMALLEST_FACE
+from unspoof.inference.predictor import Predictor, open_model
 from unspoof.media.images import load_photo
+from unspoof.parallel import ordered_map, usable_cores
 from unspoof.scoring.degrade import add_noise
 
 Change = Callable[[Checker, Image.Image, Box], Result]
@@ -33,11 +33,11 @@ def checked(checker: Checker, rows: Sequence[Sample]) -> list[Result]:
 
 
 def changed(checker: Checker, rows: Sequence[Sample], change: Change) -> list[Result]:
-    def check(own: Checker, sample: Sample) -> Result:
+    def check(sample: Sample) -> Result:
         assert sample.box
-        return change(own, load_photo(sample.path, None).image, sample.box)
+        return change(checker, load_photo(sample.path, None).image, sample.box)
 
-    return list(checker.map(check, rows))
+    return list(ordered_map(check, rows, usable_cores()))
 
 
 def errors(rows: Sequence[Sample], accepted: Sequence[object]) -> list[str]:
@@ -131,6 +131,15 @@ STEADY: dict[str, Change] = {
 }
 
 
+FRAMINGS: dict[str, Change] = {
+    "as they are": lambda c, image, _: c.check(image),
+    "bars above and below": lambda c, image, _: c.check(jpeg(ImageOps.pad(image, (640, 640)))),
+    "bars at the sides": lambda c, image, _: c.check(jpeg(ImageOps.pad(image, (1500, 480)))),
+    "turned left": lambda c, image, _: c.check(image.rotate(90, expand=True)),
+    "turned right": lambda c, image, _: c.check(image.rotate(-90, expand=True)),
+}
+
+
 def under_changes(corpus: Path, checker: Checker, split: str, count: int) -> None:
     full = [s for s in corpus_rows(corpus, split) if s.extra["framing"] == "full"]
     lives, attacks = (
@@ -148,6 +157,9 @@ def under_changes(corpus: Path, checker: Checker, split: str, count: int) -> Non
         r.reason or r.verdict for s, r in zip(rows, dimmed, strict=True) if s.label == "live"
     )
     row("dim and noisy", *errors(rows, dimmed), dict(fates))
+    webcams = evenly_spaced([s for s in full if s.source.startswith("webcam")], 2 * count)
+    for name, change in FRAMINGS.items():
+        row(f"webcams, {name}", *errors(webcams, changed(checker, webcams, change)))
     before = [result.verdict for result in checked(checker, rows)]
     row("Change", "Flips between live and attack", "Changes at all")
     for name, change in STEADY.items():
@@ -162,8 +174,8 @@ def under_changes(corpus: Path, checker: Checker, split: str, count: int) -> Non
 
 def fairness(corpus: Path, model: str, split: str) -> None:
     rows = [s for part in sorted({"dev", split}) for s in corpus_rows(corpus, part, "fairface")]
-    ungated = Checker(model, gates=False)
-    results = list(ungated.map(lambda own, s: own.check(s.path, s.box), rows))
+    ungated = Checker(model, gates=False, threads=1)
+    results = list(ordered_map(lambda s: ungated.check(s.path, s.box), rows, usable_cores()))
     gated = checked(Checker(model), rows)
     row(
         "FairFace group",
@@ -191,25 +203,25 @@ def fairness(corpus: Path, model: str, split: str) -> None:
             )
 
 
-def finder(corpus: Path, checker: Checker, split: str, stride: int) -> None:
+def finder(corpus: Path, checker: Checker, model: str, split: str, stride: int) -> None:
     faces = defaultdict(list)
     for sample in corpus_rows(corpus, split, table="faces"):
         faces[sample.path] += [sample.box] if sample.box else []
-    own = FaceFinder(SHIPPED / FINDER_FILE, checker.spec.crop.thorough_finder, threads=1)
+    predictor = Predictor(*open_model(model), threads=1)
 
-    def recalled(_: Checker, path: str) -> list[tuple[bool, bool]]:
+    def recalled(own: Predictor, path: str) -> list[tuple[bool, bool]]:
         """For each face in range: whether it is found, and whether even its width is in range."""
-        frame = checker.load(path)
-        found, least = own.find(frame.image), SMALLEST_FACE * min(frame.image.size)
+        frame = own.load(path)
+        found, smallest = own.finder.find(frame.image), SMALLEST_FACE * min(frame.image.size)
         wanted = (box.scaled(frame.scale) for box in faces[path])
         return [
-            (any(f.iou(box) >= 0.4 for f in found), box.w >= least)
+            (any(f.iou(box) >= 0.4 for f in found), box.w >= smallest)
             for box in wanted
-            if max(box[2:]) >= least
+            if max(box[2:]) >= smallest
         ]
 
     photos = [path for path in faces if faces[path]][::stride]
-    hits = [hit for own in checker.map(recalled, photos) for hit in own]
+    hits = [hit for own in predictor.map(recalled, photos) for hit in own]
     row("faces found", share([found for found, _ in hits]))
     row("faces found, a tenth of the frame wide", share([found for found, wide in hits if wide]))
     empty = list(checker.check_many(path for path in faces if not faces[path]))
@@ -231,7 +243,7 @@ def main() -> None:
     checker = Checker(args.model, threads=1)
     parts = {
         "sources": lambda: by_source(args.corpus, checker, args.split, args.stride, args.source),
-        "finder": lambda: finder(args.corpus, checker, args.split, args.stride),
+        "finder": lambda: finder(args.corpus, checker, args.model, args.split, args.stride),
         "changes": lambda: under_changes(args.corpus, checker, args.split, args.changed),
         "fairness": lambda: fairness(args.corpus, args.model, args.split),
     }

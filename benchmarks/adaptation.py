@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 from common import corpus_rows, row, share
 
-from unspoof import Checker, adapt
+from unspoof import adapt
 from unspoof.data.manifest import LABELS, Sample, write_manifest
 from unspoof.data.splits import evenly_spaced
-from unspoof.inference.predictor import judge_all
+from unspoof.inference.predictor import Predictor, open_model
+from unspoof.inference.verdicts import judge_faces
 
 
 def halves(rows: list[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -37,21 +38,21 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--splits", nargs="+", default=["dev", "test"])
     args = parser.parse_args()
-    base = Checker(args.model, threads=1)
+    base = Predictor(*open_model(args.model), threads=1)
     rows = [s for split in args.splits for s in corpus_rows(args.corpus, split) if s.clip]
     sources = {
         name: halves([s for s in rows if s.source == name]) for name in {s.source for s in rows}
     }
     tested = [sample for _, test in sources.values() for sample in test]
-    predictions = list(base.map(lambda own, sample: own.read(sample.path), tested))
+    predictions = list(base.map(lambda own, sample: own.predict(own.load(sample.path)), tested))
 
-    def mistakes(checker: Checker) -> np.typing.NDArray[np.bool_]:
+    def mistakes(predictor: Predictor) -> np.typing.NDArray[np.bool_]:
         # Only the head differs, so the embeddings serve every adapted model.
         again = (
-            [replace(f, logit=checker.reader.logit(f.embedding)) for f in faces]
+            [replace(f, logit=predictor.classifier.logit(f.embedding)) for f in faces]
             for faces in predictions
         )
-        accepted = np.array([bool(judge_all(faces, checker.spec)) for faces in again])
+        accepted = np.array([bool(judge_faces(faces, predictor.spec)) for faces in again])
         return np.asarray(accepted != [sample.label == "live" for sample in tested])
 
     before, attack = mistakes(base), np.array([sample.label == "attack" for sample in tested])
@@ -63,7 +64,10 @@ def main() -> None:
             )
             started = time.perf_counter()
             done = adapt(Path(scratch, "fit.csv"), Path(scratch, "model"), args.model)
-            spent, after = time.perf_counter() - started, mistakes(Checker(done.folder))
+            spent, after = (
+                time.perf_counter() - started,
+                mistakes(Predictor(*open_model(done.folder))),
+            )
         own = np.array([sample.source == name for sample in tested])
         cells = (
             share(wrong[part].tolist())

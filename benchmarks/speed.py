@@ -5,7 +5,6 @@ python benchmarks/speed.py CORPUS PEER_FOLDER
 
 import argparse
 import compileall
-import http.client
 import os
 import subprocess
 import sys
@@ -23,7 +22,7 @@ import av
 import numpy as np
 import timm
 import torch
-from common import FORM, UNSPOOF, corpus_rows, form_body, jpeg, row, server
+from common import FORM, UNSPOOF, connect, corpus_rows, form_body, jpeg, row, serving
 from peer import Peer
 from PIL import Image
 
@@ -86,20 +85,20 @@ def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
     checker = Checker(model, threads=1)
     command = [*UNSPOOF, "check", "--json", "--model", model, str(folder)]
 
-    def client(port: int, share: Sequence[bytes]) -> None:
-        connection = http.client.HTTPConnection("127.0.0.1", port)
+    def client(url: str, share: Sequence[bytes]) -> None:
+        connection = connect(url)
         for photo in share:
             connection.request("POST", "/v1/check", form_body(photo), FORM)
             assert (
                 b'"score"' in (answer := connection.getresponse()).read() and answer.status == 200
             )
 
-    with server("--model", model) as (_, port), ThreadPoolExecutor(8) as pool:
+    with serving("--model", model) as (url, _), ThreadPoolExecutor(8) as pool:
         shares = [photos[start::8] for start in range(8)]
         ways = {
             "Python": lambda: list(checker.check_many(sorted(folder.iterdir()))),
             "command line": lambda: subprocess.run(command, capture_output=True),
-            "HTTP, 8 clients": lambda: list(pool.map(partial(client, port), shares)),
+            "HTTP, 8 clients": lambda: list(pool.map(partial(client, url), shares)),
         }
         times = in_turns(ways, 3)
     for name, spent in times.items():

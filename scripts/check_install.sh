@@ -1,17 +1,28 @@
 #!/usr/bin/env bash
-# The base install of the last commit, from a git URL into a new environment: it must check the
-# example without PyTorch, and stay under 400 MB.
+# Installs the last commit into new environments, and uses each as a newcomer would:
+# the base install, then the light extras at their newest and at their lowest allowed versions.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
+uv=$repository/.venv/bin/uv
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+git clone -q "$repository" source
 
-python3 -m venv env
-env/bin/pip install -q "git+file://$repository"
-env/bin/unspoof check --example
-env/bin/unspoof check --example --model fast
-env/bin/python -c "import importlib.util; assert not importlib.util.find_spec('torch')"
-megabytes=$(du -sm env | cut -f1)
-echo "the environment takes $megabytes MB"
+python3 -m venv base
+base/bin/pip install -q ./source
+base/bin/unspoof check --example
+base/bin/unspoof check --example --model fast
+base/bin/python -c "import importlib.util; assert not importlib.util.find_spec('torch')"
+megabytes=$(du -sm base | cut -f1)
+echo "the base environment takes $megabytes MB"
 test "$megabytes" -lt 400
+
+for resolution in highest lowest-direct; do
+    echo "== $resolution"
+    python3 -m venv "$resolution"
+    "$uv" pip install -q --python "$resolution/bin/python" --resolution "$resolution" \
+        -r source/pyproject.toml --extra heic --extra video --extra serve --extra report
+    "$uv" pip install -q --python "$resolution/bin/python" --no-deps ./source
+    PYTHONPATH=source/tests "$resolution/bin/python" source/scripts/use_install.py
+done

@@ -4,10 +4,12 @@ import io
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageDraw, ImageEnhance
 
 import unspoof
@@ -38,19 +40,44 @@ def scenery(seed=0):
     return Image.fromarray(blobs).resize((640, 480))
 
 
+def side_by_side(left, right):
+    both = Image.new("RGB", (left.width + right.width, left.height))
+    both.paste(left)
+    both.paste(right, (left.width, 0))
+    return both
+
+
 def encoded(image, format="JPEG", **options):
     buffer = io.BytesIO()
     image.save(buffer, format, **({"quality": 92} | options))
     return buffer.getvalue()
 
 
-def write_video(path, frames, fps=12, codec="libx264", rotation=0, **container_options):
+def heic(image, **options):
+    buffer = io.BytesIO()
+    options |= {"quality": 80, "enc_params": {"preset": "ultrafast"}}
+    pillow_heif.encode("RGB", image.size, image.tobytes(), buffer, **options)
+    return buffer.getvalue()
+
+
+def handheld(image, count, seed=0):
+    """Frames of a scene with a hand's drift and a sensor's noise."""
+    rng, pixels = np.random.default_rng(seed), np.asarray(image)
+    drifting = (np.roll(pixels, round(6 * np.sin(n / 5)), 1) for n in range(count))
+    noisy = (frame + rng.integers(-3, 4, (*pixels.shape[:2], 1), np.int16) for frame in drifting)
+    return [Image.fromarray(frame.clip(0, 255).astype(np.uint8)) for frame in noisy]
+
+
+def write_video(
+    path, frames, fps=12, codec="libx264", rotation=0, pixel_aspect=1, **container_options
+):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps)
         stream.width, stream.height = frames[0].size
         stream.pix_fmt = "yuv420p"
         stream.bit_rate = 3_000_000
         stream.options = {"preset": "veryfast", "deadline": "realtime"}
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         if rotation:
             stream.set_display_rotation(rotation)
         for image in frames:

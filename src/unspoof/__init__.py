@@ -1,13 +1,24 @@
-"""Face anti-spoofing: is this a live person, or a print, a screen or a mask?"""
+"""Face anti-spoofing: is this a live person, or a print or a screen?"""
 
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from unspoof.calibration.adapt import Adaptation, adapt
 from unspoof.errors import LimitError, MediaError, MissingExtraError, UnspoofError
 from unspoof.geometry import Box
 from unspoof.inference.checker import Checker
 from unspoof.inference.results import Face, Result
+from unspoof.inference.targets import OperatingPoint
 from unspoof.inference.temporal.stream import Stream
+
+if TYPE_CHECKING:
+    from unspoof.calibration.adapt import Adaptation, adapt
+    from unspoof.data.index import Index, index
+    from unspoof.evaluation.evaluate import Evaluation, evaluate
+    from unspoof.inference.shortcut import check
+    from unspoof.scoring.score import score
+    from unspoof.service.api import serve
+    from unspoof.training.api import pretrain, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,14 +26,46 @@ __all__ = [
     "Adaptation",
     "Box",
     "Checker",
+    "Evaluation",
     "Face",
+    "Index",
     "LimitError",
     "MediaError",
     "MissingExtraError",
+    "OperatingPoint",
     "Result",
     "Stream",
     "UnspoofError",
     "adapt",
+    "check",
+    "evaluate",
+    "index",
+    "pretrain",
+    "score",
+    "serve",
+    "train",
 ]
 
 EXAMPLE = Path(__file__).parent / "example.jpg"
+
+# These load on first use, so that a check starts quickly and needs no extra.
+_LAZY = {
+    "calibration.adapt": ("Adaptation", "adapt"),
+    "data.index": ("Index", "index"),
+    "evaluation.evaluate": ("Evaluation", "evaluate"),
+    "inference.shortcut": ("check",),
+    "scoring.score": ("score",),
+    "service.api": ("serve",),
+    "training.api": ("pretrain", "train"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"unspoof.{module}"), name)
+    raise AttributeError(f"module 'unspoof' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

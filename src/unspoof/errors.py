@@ -5,7 +5,14 @@ from importlib.util import find_spec
 _EXTRA_MODULES = {
     "heic": ("pillow_heif",),
     "video": ("av",),
-    "serve": ("fastapi", "fastapi_offline", "uvicorn", "python_multipart", "prometheus_client"),
+    "serve": (
+        "fastapi",
+        "fastapi_offline",
+        "uvicorn",
+        "python_multipart",
+        "prometheus_client",
+        "psutil",
+    ),
     "report": ("matplotlib", "jinja2"),
     "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript", "pydantic"),
     "ray": ("ray",),

@@ -40,6 +40,14 @@ class Box(NamedTuple):
         w, h = self.w * factor, self.h * factor
         return Box(self.x - (w - self.w) / 2, self.y - (h - self.h) / 2, w, h)
 
+    def turned(self, size: tuple[int, int], turns: int) -> "Box":
+        """The same region after an image of this size gets quarter turns anticlockwise."""
+        box, (width, height) = self, size
+        for _ in range(turns % 4):
+            box = Box(box.y, width - box.x - box.w, box.h, box.w)
+            width, height = height, width
+        return box
+
     def rounded(self) -> "Box":
         return Box(*(round(value) for value in self))
 

@@ -233,3 +233,12 @@ def test_the_command_merges_carves_and_reports(indexed, tmp_path):
     mine = [row.split for row in read_manifest(tmp_path / "all.csv") if row.source == "mine"]
     assert Counter(mine) == {"train": 8, "dev": 2}
     assert "exists" in run(*arguments).stderr
+
+
+def test_two_cameras_whose_folders_share_a_name_stay_two_sources(tmp_path):
+    roots = [tmp_path / camera / "photos" for camera in ("door", "desk")]
+    for root in roots:
+        (root / "live").mkdir(parents=True)
+        (root / "live/1.jpg").write_bytes(b"photo")
+    done = index(roots, tmp_path / "data.csv")
+    assert [sample.source for sample in done.samples] == ["door/photos", "desk/photos"]

@@ -171,3 +171,12 @@ def test_the_report_is_self_contained_and_shows_faces_only_on_request(tmp_path):
         )
     write_report([evaluation], file, samples=True)
     assert file.read_text().count("data:image/jpeg") == 12
+
+
+def test_clips_are_judged_by_the_rule_for_videos(figures):
+    def accepted(story):
+        cells = {"L": "0.9,live", "A": "0.1,attack"}
+        text = "label,clip,score,verdict\n" + "".join(f"attack,c,{cells[n]}\n" for n in story)
+        return figures(text, clips=True)["counts"]["attacks_accepted"]
+
+    assert (accepted("LLLLALLLL"), accepted("LLLLAALLL")) == (1, 0)

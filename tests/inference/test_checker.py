@@ -5,14 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import SAMPLES, encoded, portrait, replay, scenery
+from helpers import SAMPLES, encoded, portrait, replay, scenery, side_by_side
 from PIL import Image, ImageEnhance, ImageFilter
 
 import unspoof
 from unspoof import Box, Checker, Face
 from unspoof.geometry import context_region
+from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
-from unspoof.inference.results import HINTS, combine
+from unspoof.inference.predictor import Predictor, open_model
+from unspoof.inference.results import HINTS
+from unspoof.inference.spec import find_model
+from unspoof.inference.verdicts import combine
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
@@ -59,9 +63,7 @@ def test_gates_can_be_turned_off_but_no_face_is_still_undecided():
 
 
 def test_each_face_gets_a_verdict_and_a_box_picks_one(checker):
-    both = Image.new("RGB", (1280, 480))
-    both.paste(portrait())
-    both.paste(replay(), (640, 0))
+    both = side_by_side(portrait(), replay())
     result = checker.check(both)
     assert [face.verdict for face in result.faces] == ["live", "attack"]
     assert (result.verdict, result.score) == ("attack", result.faces[1].score)
@@ -87,7 +89,7 @@ def test_a_smaller_live_face_never_vouches_for_the_largest():
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_broken_score_is_never_live(value, monkeypatch):
     checker = Checker("fast")
-    monkeypatch.setattr(checker.reader, "logit", lambda embedding: value)
+    monkeypatch.setattr(ClassifierGraph, "logit", lambda self, embedding: value)
     result = checker.check(portrait())
     assert (result.verdict, result.score, result.reason) == ("undecided", None, "no_score")
 
@@ -98,11 +100,28 @@ def test_threads_share_a_checker(checker):
         assert list(pool.map(checker.check, photos)) == [checker.check(p) for p in photos[:3]] * 6
 
 
-def test_targets_move_the_threshold_or_say_that_the_data_is_too_small():
-    lenient, strict = (Checker(target_bpcer=rate).spec.thresholds.live for rate in (0.02, 0.2))
-    assert lenient < strict
+def test_targets_never_open_the_door_and_say_both_rates(checker, caplog):
+    caplog.set_level("INFO", "unspoof")
+    assert Checker(target_bpcer=0.2).operating_point.threshold > checker.operating_point.threshold
+    assert "APCER" in caplog.text and "BPCER" in caplog.text
+    assert Checker(target_apcer=0.5).operating_point == checker.operating_point
+    with pytest.raises(unspoof.UnspoofError, match=r"no threshold of 0\.5 or more"):
+        Checker("fast", target_bpcer=0.004)
     with pytest.raises(unspoof.UnspoofError, match="too few to support"):
         Checker(target_apcer=0.0001)
+
+
+def test_a_crowd_is_undecided_without_a_look_at_each_face(checker, monkeypatch):
+    crowd, face = Image.new("RGB", (1080, 480)), portrait().crop((200, 40, 440, 360)).reduce(2)
+    for place in range(27):
+        crowd.paste(face, (place % 9 * 120, place // 9 * 160))
+    monkeypatch.setattr(ClassifierGraph, "run", lambda *_: pytest.fail("a face was classified"))
+    result = checker.check(crowd)
+    assert (result.verdict, result.reason, len(result.faces)) == ("undecided", "too_many_faces", 16)
+
+
+def test_a_picture_of_any_shape_can_be_explained(checker):
+    assert checker.check(Image.new("RGB", (60_000, 1), "red"), explain=True).picture.width <= 2048
 
 
 @pytest.mark.parametrize(
@@ -117,7 +136,7 @@ def test_targets_move_the_threshold_or_say_that_the_data_is_too_small():
     ],
 )
 def test_a_damaged_model_folder_is_refused(tmp_path, change, cause):
-    folder = shutil.copytree(Checker("fast").folder, tmp_path / "model")
+    folder = shutil.copytree(find_model("fast"), tmp_path / "model")
     spec = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(spec | change))
     with pytest.raises(unspoof.UnspoofError, match=cause):
@@ -139,18 +158,19 @@ def test_the_context_region_stays_inside_and_holds_the_middle_of_the_face():
 
 @pytest.mark.parametrize("scene", [portrait, replay])
 def test_hiding_the_hottest_patches_moves_the_score_more_than_hiding_others(checker, scene):
-    image, crop, reader = scene(), checker.spec.crop, checker.reader
+    predictor = Predictor(*open_model("default"))
+    image, crop, classifier = scene(), predictor.spec.crop, predictor.classifier
     view = crop_face(image, checker.check(image).faces[0].box, crop.scale, crop.size)
-    embedding, evidence = reader.embed(view)
-    logit, cell = reader.logit(embedding), crop.size // len(evidence)
-    assert evidence.sum() + checker.spec.head.bias == pytest.approx(logit, abs=0.01)
+    embedding, evidence = classifier.embed(view)
+    logit, cell = classifier.logit(embedding), crop.size // len(evidence)
+    assert evidence.sum() + predictor.spec.head.bias == pytest.approx(logit, abs=0.01)
 
     def moved(patches):
         pixels = view.pixels()
         blurred = np.asarray(view.image.filter(ImageFilter.GaussianBlur(cell)))
         hidden = np.isin(np.arange(evidence.size), patches).reshape(evidence.shape)
         pixels = np.where(hidden.repeat(cell, 0).repeat(cell, 1)[..., None], blurred, pixels)
-        return abs(logit - reader.logit(reader.run(pixels, np.float32(view.face))[0]))
+        return abs(logit - classifier.logit(classifier.run(pixels, np.float32(view.face))[0]))
 
     rng, count = np.random.default_rng(0), evidence.size // 4
     hottest = np.argsort(-np.sign(logit) * evidence.ravel())[:count]

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from helpers import command, portrait, replay, scenery, write_video
+from helpers import command, handheld, portrait, replay, run, scenery, write_video
 
 from unspoof import UnspoofError
 from unspoof.evaluation.evaluate import evaluate
@@ -29,7 +29,7 @@ clip.mp4,live,dev,,,,,
 def manifest(tmp_path):
     for name, image in (("live", portrait()), ("attack", replay()), ("none", scenery())):
         image.save(tmp_path / f"{name}.jpg", quality=92)
-    write_video(tmp_path / "clip.mp4", [portrait()] * 6)
+    write_video(tmp_path / "clip.mp4", handheld(portrait(), 6))
     (tmp_path / "data.csv").write_text(MANIFEST)
     return tmp_path / "data.csv"
 
@@ -58,6 +58,46 @@ def test_it_never_replaces_a_manifest_or_a_photo(manifest, tmp_path):
     assert manifest.read_text() == MANIFEST
 
 
+def test_another_tools_scores_and_a_file_in_the_journals_place_are_kept(manifest, tmp_path):
+    (out := tmp_path / "out.csv").write_text("name,score\nAnn,3\n")
+    with pytest.raises(UnspoofError, match="--overwrite"):
+        score(manifest, out)
+    (partial := tmp_path / "out.csv.partial").write_text("my notes")
+    with pytest.raises(UnspoofError, match="in the way"):
+        score(manifest, out, overwrite=True)
+    assert (out.read_text(), partial.read_text()) == ("name,score\nAnn,3\n", "my notes")
+    partial.unlink()
+    assert score(manifest, out, overwrite=True).total() == 5
+
+
+def test_a_second_run_is_refused_and_a_replaced_photo_is_scored_again(
+    manifest, tmp_path, monkeypatch
+):
+    out, answers = tmp_path / "out.csv", Job.answers
+
+    def interfering(job, predictor, sample):
+        if not sample.path.endswith("none.jpg"):
+            return answers(job, predictor, sample)
+        assert "another run is writing" in run("score", manifest, "--out", out).stderr
+        raise InterruptedError
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(Job, "answers", interfering)
+        score(manifest, out)
+    replay().save(tmp_path / "live.jpg")
+    score(manifest, out)
+    assert column(out, "verdict")[:2] == ["attack", "attack"]
+
+
+def test_a_folder_takes_the_usual_label_names_and_says_what_it_skips(tmp_path, caplog):
+    for name in ("Real/a.jpg", "spoof/b.jpg", "attacks/no_suffix", "other/d.jpg"):
+        (tmp_path / "in" / name).parent.mkdir(parents=True)
+        portrait().save(tmp_path / "in" / name, "JPEG")
+    score(tmp_path / "in", tmp_path / "out.csv", model="fast")
+    assert column(tmp_path / "out.csv", "label") == ["live", "attack", "attack"]
+    assert "skipped 1 files outside live/ and attack/" in caplog.text and "d.jpg" in caplog.text
+
+
 def test_robustness_rows_stay_out_of_the_main_figures(manifest, tmp_path):
     score(manifest, tmp_path / "out.csv", model="fast", robustness=True, splits=["test"])
     figures = evaluate(tmp_path / "out.csv").figures
@@ -71,11 +111,11 @@ def test_robustness_rows_stay_out_of_the_main_figures(manifest, tmp_path):
 def test_a_stopped_run_continues_unless_the_job_changed(manifest, tmp_path, monkeypatch):
     answers, seen = Job.answers, []
 
-    def stopping(job, checker, sample):
+    def stopping(job, predictor, sample):
         seen.append(Path(sample.path).name)
         if stop and sample.path.endswith("none.jpg"):
             raise InterruptedError
-        return answers(job, checker, sample)
+        return answers(job, predictor, sample)
 
     monkeypatch.setattr(Job, "answers", stopping)
     for model, redone in (("fast", False), ("default", True)):

@@ -8,6 +8,7 @@ import httpx2
 import pytest
 from fastapi.testclient import TestClient
 from helpers import encoded, portrait, replay, run, write_video
+from servers import serving
 
 from unspoof.service.app import create_app
 from unspoof.service.schema import Answer
@@ -86,7 +87,7 @@ def test_any_other_address_takes_a_key():
     assert process.returncode == 2 and "UNSPOOF_API_KEY" in process.stderr
 
 
-def test_workers_check_the_key_and_share_their_metrics(serving):
+def test_workers_check_the_key_and_share_their_metrics():
     bearer = {"Authorization": "Bearer s3cret"}
     with serving("--workers", 2, "--model", "fast", key="s3cret") as (url, process):
 
@@ -103,7 +104,7 @@ def test_workers_check_the_key_and_share_their_metrics(serving):
     assert process.returncode == 0
 
 
-def test_limits_hold_mid_stream_and_sigterm_finishes_the_request_in_hand(serving):
+def test_limits_hold_mid_stream_and_sigterm_finishes_the_request_in_hand():
     body = OPENING + LIVE + b"\r\n--b--\r\n"
     with serving("--max-upload-mb", 0.2, "--max-requests", 1) as (url, process):
         endless = start_upload(url, "Transfer-Encoding: chunked")

@@ -1,14 +1,16 @@
 """The page in Chromium, whose camera plays a file. UNSPOOF_SCREENSHOTS names a folder."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import encoded, portrait, replay, write_video
+from helpers import encoded, handheld, portrait, replay, write_video
 from PIL import ImageEnhance
 from playwright.sync_api import expect, sync_playwright
+from servers import serving
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(
@@ -24,7 +26,7 @@ DROP = """([bytes, name]) => {
 
 
 @pytest.fixture(scope="module")
-def url(serving):
+def url():
     with serving(key="s3cret") as (address, _):
         yield address
 
@@ -92,10 +94,23 @@ def test_hints_drops_and_files_on_a_phone(url, tmp_path):
         expect(page.locator("#verdict")).to_have_text("Attack")
         expect(page.locator("#details")).to_contain_text("<img src=x>.jpg")
         photograph(page, "phone")
-        page.set_input_files("#file", write_video(tmp_path / "v.mp4", [portrait()] * 12))
-        expect(page.locator("#details")).to_contain_text("3 of 3 frames live")
+        page.set_input_files("#file", write_video(tmp_path / "v.mp4", handheld(portrait(), 12)))
+        expect(page.locator("#details")).to_contain_text(re.compile(r"(\d) of \1 frames live"))
         page.evaluate(DROP, [[1, 2, 3], "notes.txt"])
         expect(page.locator("#hint")).to_contain_text("not a photo")
+
+
+def test_a_verdict_does_not_outlive_its_frame(url, tmp_path):
+    with browsing(url, tmp_path, portrait(), (720, 800)) as page:
+        page.get_by_role("button", name="Start camera").click()
+        give_key(page)
+        expect(page.locator("#verdict")).to_have_text("Live")
+        page.evaluate("camera.pause()")
+        expect(page.locator("#verdict")).to_have_text("Checking…")
+        page.evaluate("camera.play()")
+        expect(page.locator("#verdict")).to_have_text("Live")
+        page.route("**/v1/check*", lambda route: None)
+        expect(page.locator("#verdict")).to_have_text("Checking…")
 
 
 def test_the_api_reference_works_offline(url, tmp_path):

@@ -13,16 +13,18 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
+from unspoof.calibration.label_checks import check_labels
 from unspoof.calibration.logistic import Doubles, balanced_weights, fit_logistic
-from unspoof.calibration.operating_point import choose_thresholds, error_curve
 from unspoof.calibration.statistics import Statistics
+from unspoof.calibration.thresholds import error_curve
 from unspoof.data.manifest import LABELS, Sample, read_manifest, sample_planes
 from unspoof.errors import MediaError, UnspoofError, require
 from unspoof.file_names import FINDER_FILE, GRAPH_FILE, STATISTICS_FILE
 from unspoof.files import atomic
-from unspoof.inference.checker import Checker
-from unspoof.inference.predictor import Prediction, judge_all
+from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.spec import Head, ModelSpec
+from unspoof.inference.targets import operating_point, with_target
+from unspoof.inference.verdicts import Prediction, judge_faces, labelled_face
 from unspoof.media.sources import is_video
 from unspoof.progress import logged
 
@@ -55,17 +57,14 @@ class Adaptation:
 
 @dataclass(frozen=True)
 class _Photo:
+    path: str
     live: bool
     clip: str
     faces: list[Prediction]
 
     @property
     def subject(self) -> Prediction | None:
-        """The face that the label is about. Beside an attack, its holder may show too."""
-        usable = [face for face in self.faces if math.isfinite(face.logit)]
-        if self.live or not usable:
-            return usable[0] if usable else None
-        return min(usable, key=lambda face: face.logit)
+        return labelled_face(self.faces, self.live)
 
 
 def adapt(
@@ -81,11 +80,13 @@ def adapt(
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UnspoofError(f"{folder} exists, and adapt never overwrites: choose another name")
     samples = _usable_rows(read_manifest(photos), notes)
-    checker = Checker(model, threads=1)
-    base, statistics = checker.spec, Statistics.read(checker.folder)
-    found = _read_photos(checker, samples, notes)
+    predictor = Predictor(*open_model(model), threads=1)
+    base, statistics = predictor.spec, Statistics.read(predictor.folder)
+    found = _read_photos(predictor, samples, notes)
     fitted = [photo for photo in found if photo.subject]
     _require_both(["live" if photo.live else "attack" for photo in fitted], "with a face")
+    subjects = [(photo.path, photo.live, photo.subject) for photo in fitted if photo.subject]
+    notes += check_labels(subjects, base)
     held_out = _cross_validate(fitted, base, statistics)
     changes: dict[str, object] = {"head": _fit_head(fitted, base, statistics), "curve": None}
     if held_out:
@@ -99,14 +100,13 @@ def adapt(
     changes["training"] = base.training | {"adapted": [*base.training.get("adapted", []), counts]}
     spec = structs.replace(base, **changes)
     if target_apcer is not None or target_bpcer is not None:
-        thresholds = choose_thresholds(spec.curve, target_apcer, target_bpcer)
-        spec = structs.replace(spec, thresholds=thresholds)
-        notes.append("The threshold was chosen on the held-out photos, which flatters it.")
+        spec = with_target(spec, target_apcer, target_bpcer)
+        notes.append(f"It is {operating_point(spec)}. They chose it, which flatters it.")
     with atomic(folder.resolve()) as scratch:
         scratch.mkdir()
         for name in (GRAPH_FILE, STATISTICS_FILE, FINDER_FILE):
-            if (checker.folder / name).exists():
-                shutil.copyfile(checker.folder / name, scratch / name)
+            if (predictor.folder / name).exists():
+                shutil.copyfile(predictor.folder / name, scratch / name)
         spec.write(scratch)
     before = _errors([old for old, _ in held_out], base)
     return Adaptation(folder, before, _errors([new for _, new in held_out], spec), notes)
@@ -118,13 +118,13 @@ def _usable_rows(samples: list[Sample], notes: list[str]) -> list[Sample]:
         notes.append(f"Left out {len(samples) - len(rows)} rows that are unlabelled, dev or test.")
     if len(rows) > MAX_FILES:
         raise UnspoofError(f"adapt takes {MAX_FILES} files at most: `unspoof train` takes more")
-    _require_both([row.label for row in rows], "", least=1)
+    _require_both([row.label for row in rows], "", minimum=1)
     return rows
 
 
-def _require_both(labels: Sequence[str], kind: str, least: int = MIN_PHOTOS) -> None:
+def _require_both(labels: Sequence[str], kind: str, minimum: int = MIN_PHOTOS) -> None:
     for label in LABELS:
-        if (count := labels.count(label)) < least:
+        if (count := labels.count(label)) < minimum:
             danger = "let attacks through" if label == "attack" else "turn live people away"
             raise UnspoofError(
                 f"found {count} {label} photos {kind}".strip()
@@ -132,23 +132,26 @@ def _require_both(labels: Sequence[str], kind: str, least: int = MIN_PHOTOS) -> 
             )
 
 
-def _read_photos(checker: Checker, samples: Sequence[Sample], notes: list[str]) -> list[_Photo]:
-    def read(own: Checker, sample: Sample) -> list[_Photo]:
+def _read_photos(predictor: Predictor, samples: Sequence[Sample], notes: list[str]) -> list[_Photo]:
+    def read(own: Predictor, sample: Sample) -> list[_Photo]:
         live = sample.label == "live"
         try:
             if not is_video(sample.path):
-                planes = sample_planes(sample, own.spec.crop.planes)
-                return [_Photo(live, sample.clip, own.read(sample.path, **planes))]
+                planes = own.load_planes(**sample_planes(sample, own.spec.crop.planes))
+                faces = own.predict(own.load(sample.path), None, planes)
+                return [_Photo(sample.path, live, sample.clip, faces)]
             require("video", "Reading video")
-            from unspoof.inference.temporal.clips import read_evenly
+            from unspoof.inference.temporal.clips import predict_evenly
 
-            frames = read_evenly(sample.path, own, _MAX_FRAMES)
-            return [_Photo(live, sample.clip or sample.path, faces) for faces in frames]
+            frames = predict_evenly(sample.path, own, _MAX_FRAMES)
+            return [
+                _Photo(sample.path, live, sample.clip or sample.path, faces) for faces in frames
+            ]
         except MediaError as error:
             notes.append(f"Skipped {sample.path}: {error}.")
             return []
 
-    each = logged(checker.map(read, samples), len(samples), "reading the photos")
+    each = logged(predictor.map(read, samples), len(samples), "reading the photos")
     photos = [photo for own in each for photo in own]
     problems = Counter(photo.subject.problem if photo.subject else "no_face" for photo in photos)
     notes += [
@@ -224,7 +227,7 @@ def _under(photo: _Photo, head: Head) -> _Photo:
 def _errors(photos: Sequence[_Photo], spec: ModelSpec) -> Errors | None:
     if not photos:
         return None
-    counts = Counter((photo.live, bool(judge_all(photo.faces, spec))) for photo in photos)
+    counts = Counter((photo.live, bool(judge_faces(photo.faces, spec))) for photo in photos)
     accepted, rejected = counts[False, True], counts[True, False]
     return Errors(
         accepted + counts[False, False], accepted, rejected + counts[True, True], rejected

@@ -15,7 +15,10 @@ import unspoof
 from unspoof.cli import options
 from unspoof.cli.options import PATH
 from unspoof.cli.output import note, printable
-from unspoof.media.formats import has_media_suffix, has_video_suffix, walk
+from unspoof.inference.checker import try_check
+from unspoof.inference.predictor import Predictor, open_model
+from unspoof.inference.runtime import Device
+from unspoof.media.formats import has_video_suffix, may_show_a_face, walk
 from unspoof.progress import logged
 
 _COLOURS = {"live": "green", "attack": "red", "undecided": "yellow", "error": "magenta"}
@@ -34,7 +37,12 @@ _COLOURS = {"live": "green", "attack": "red", "undecided": "yellow", "error": "m
 @options.gates
 @options.device
 def check(
-    inputs: tuple[str, ...], as_json: bool, example: bool, explain: Path | None, **settings: Any
+    inputs: tuple[str, ...],
+    as_json: bool,
+    example: bool,
+    explain: Path | None,
+    device: Device,
+    **settings: Any,
 ) -> None:
     """Say whether each photo or video is live, an attack, or undecided and why.
 
@@ -47,12 +55,12 @@ def check(
     if not items:
         raise unspoof.UnspoofError("nothing to check: give a photo, a video or a folder")
     one_photo = len(items) == 1 and not has_video_suffix(str(items[0]))
-    checker = unspoof.Checker(threads=None if one_photo else 1, **settings)
+    predictor = Predictor(*open_model(**settings), None if one_photo else 1, device)
 
-    def judge(own: unspoof.Checker, item: str | unspoof.Result) -> unspoof.Result:
-        return own.try_check(item, explain=bool(explain)) if isinstance(item, str) else item
+    def judge(own: Predictor, item: str | unspoof.Result) -> unspoof.Result:
+        return try_check(own, item, explain=bool(explain)) if isinstance(item, str) else item
 
-    results = iter([judge(checker, items[0])]) if len(items) == 1 else checker.map(judge, items)
+    results = iter([judge(predictor, items[0])]) if len(items) == 1 else predictor.map(judge, items)
     verdicts: Counter[str] = Counter()
     for result in results if sys.stdout.isatty() else logged(results, len(items), "checking", 5):
         verdicts[result.verdict] += 1
@@ -69,19 +77,20 @@ def _expand(name: str) -> Iterator[str | unspoof.Result]:
     if not os.path.isdir(name):
         yield name
         return
-    found = skipped = 0
+    found, skipped = 0, []
     try:
         for path in walk(Path(name)):
-            if has_media_suffix(path):
+            if may_show_a_face(path):
                 found += 1
                 yield str(path)
             else:
-                skipped += 1
+                skipped.append(path.name)
     except OSError as error:
         yield unspoof.Result("error", None, f"cannot list the folder: {error}", source=name)
         return
     if skipped:
-        note(f"{name}: skipped {skipped} non-media file{'s' * (skipped > 1)}")
+        files = f"{len(skipped)} non-media file{'s' * (len(skipped) > 1)}"
+        note(f"{name}: skipped {files}: {', '.join(skipped[:3])}{', ...' * (len(skipped) > 3)}")
     if not found:
         yield unspoof.Result("error", None, "the folder has no photos or videos", source=name)
 

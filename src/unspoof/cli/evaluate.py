@@ -25,6 +25,7 @@ from unspoof.errors import UnspoofError, require
 @options.as_json
 @click.option("--report", type=PATH, help="Write an HTML page that compares them.")
 @click.option("--samples", is_flag=True, help="Put some faces in the report.")
+@options.overwrite
 def evaluate(
     files: tuple[Path, ...],
     dev: Path | None,
@@ -32,6 +33,7 @@ def evaluate(
     as_json: bool,
     report: Path | None,
     samples: bool,
+    overwrite: bool,
     **settings: Any,
 ) -> None:
     """Give APCER, BPCER, ACER and the other standard figures.
@@ -65,5 +67,5 @@ def evaluate(
     if report:
         from unspoof.evaluation.report import write_report
 
-        write_report(evaluations, report, samples=samples)
+        write_report(evaluations, report, samples=samples, overwrite=overwrite)
         note(f"Wrote {report}")

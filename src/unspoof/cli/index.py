@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from unspoof.cli import options
 from unspoof.cli.options import PATH
 from unspoof.cli.output import note, print_table, printable
 from unspoof.data.splits import DEV_SHARE, count_samples
@@ -21,7 +22,7 @@ _MAX_LEAKS = 10
 )
 @click.option("--dev-share", default=DEV_SHARE, help="Carved from train where there is no dev.")
 @click.option("--frame-rate", default=1.0, help="Frames a second to extract from videos.")
-@click.option("--overwrite", is_flag=True, help="Replace an existing manifest.")
+@options.overwrite
 def index(inputs: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Turn data sets in their own layouts into one manifest.
 

@@ -21,7 +21,7 @@ from unspoof.cli.train import pretrain, train
 
 app = click.Group(
     commands=[check, adapt, serve, index, pretrain, train, score, evaluate],
-    help="Face anti-spoofing: is this a live person, or a print, a screen or a mask?",
+    help="Face anti-spoofing: is this a live person, or a print or a screen?",
     context_settings={"show_default": True, "max_content_width": 120},
 )
 click.version_option(unspoof.__version__, message="%(prog)s %(version)s")(app)

@@ -30,3 +30,4 @@ device = option(
     "--device", type=Choice(get_args(Device)), default="cpu", help="cuda needs onnxruntime-gpu."
 )
 as_json = option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+overwrite = option("--overwrite", is_flag=True, help="Replace the output, whatever it holds.")

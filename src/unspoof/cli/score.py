@@ -22,6 +22,7 @@ from unspoof.cli.output import note, printable
 @options.gates
 @click.option("--robustness", is_flag=True, help="Also score 18 worse captures of each photo.")
 @click.option("--ray", metavar="ADDRESS", help="Score on a Ray cluster; local starts one.")
+@options.overwrite
 @options.target_apcer
 @options.target_bpcer
 @options.device

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+import unspoof
 from unspoof.cli import options
-from unspoof.errors import require
 
 _COUNT = click.IntRange(min=1)
 
@@ -18,14 +18,11 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--max-upload-mb", type=click.FloatRange(min=0.01), default=200, help="Larger uploads get 413."
 )
+@click.option("--max-memory-mb", type=_COUNT, default=1500, help="The most that a worker takes.")
 @click.option("--max-requests", type=_COUNT, default=40, help="At once in a worker. More get 503.")
 @options.target_apcer
 @options.target_bpcer
 @options.device
-def serve(host: str, port: int, max_upload_mb: float, **settings: Any) -> None:
+def serve(**settings: Any) -> None:
     """Serve the HTTP API and a webcam page."""
-    require("serve", "Serving")
-    from unspoof.service.server import run
-    from unspoof.service.settings import Settings
-
-    run(Settings(max_upload_bytes=int(max_upload_mb * 1e6), **settings), host, port)
+    unspoof.serve(**settings)

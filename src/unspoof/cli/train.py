@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+import unspoof
 from unspoof.cli.options import PATH
 from unspoof.cli.output import printable
 from unspoof.errors import require
@@ -40,13 +41,10 @@ def train(
     MANIFEST may also be a folder with live/ and attack/.
     """
     require("train", "Training")
-    from unspoof.training.config import preset_config, read_settings
+    from unspoof.training.config import read_settings
 
-    settings = read_settings(config, pairs)
-    preset_config(preset, settings)  # Refuse bad settings before the slow imports.
-    from unspoof.training import api
-
-    print(printable(f"Finished {api.train(manifest, out, preset, init, **settings)}"))
+    folder = unspoof.train(manifest, out, preset, init, **read_settings(config, pairs))
+    print(printable(f"Finished {folder}"))
 
 
 @click.command()
@@ -57,8 +55,7 @@ def train(
 def pretrain(manifest: Path, out: Path, config: Path | None, pairs: tuple[str, ...]) -> None:
     """Continue DINOv2 with DINO on the train rows' faces, without labels."""
     require("train", "Pre-training")
-    from unspoof.training import api
     from unspoof.training.config import read_settings
 
-    folder = api.pretrain(manifest, out, **read_settings(config, pairs))
+    folder = unspoof.pretrain(manifest, out, **read_settings(config, pairs))
     print(printable(f"Finished {folder}: start from it with `unspoof train --init {folder}`"))

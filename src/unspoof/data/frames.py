@@ -19,6 +19,7 @@ def extract_frames(
 ) -> Iterator[Sample]:
     """Save `rate` frames a second of each video under `folder`. Finished videos are not redone."""
     require("video", "Extracting frames")
+    from unspoof.media.sampling import at_rate
     from unspoof.media.video import Video
 
     def extract(video: Sample) -> list[Sample] | MediaError:
@@ -30,8 +31,9 @@ def extract_frames(
             if not (folder / clip).is_dir():
                 with atomic(folder / clip) as scratch:
                     scratch.mkdir()
-                    for number, shot in enumerate(Video(video.path, rate)):
-                        shot.image().save(scratch / f"{number:05}.jpg", quality=95, subsampling=0)
+                    for number, frame in enumerate(at_rate(Video(video.path), rate)):
+                        image = frame.to_frame().image
+                        image.save(scratch / f"{number:05}.jpg", quality=95, subsampling=0)
         except MediaError as error:
             return error
         frames = sorted((folder / clip).glob("*.jpg"))

@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from unspoof.data.frames import extract_frames
@@ -53,14 +54,18 @@ def index(
     if protocol and not any(layout.has_protocols for layout, _ in sets):
         raise UnspoofError("a protocol applies to CelebA-Spoof and OULU-NPU only")
     samples: list[Sample] = []
+    manifests = [path for path in paths if path.is_file()]
+    names = _distinct_names(
+        [root for layout, root in sets if not layout.name] + [p.with_suffix("") for p in manifests]
+    )
     for layout, root in sets:
         log.info("reading %s as %s", root, layout.name or "a plain folder")
         rows = layout.read(Folder(root, protocol, skipped, flawed))
-        samples += _from_source(rows, layout.name or root.name)
-    for path in paths:
-        for sample in read_manifest(path) if path.is_file() else ():
+        samples += _from_source(rows, layout.name or names[root])
+    for path in manifests:
+        for sample in read_manifest(path):
             if Folder(path.parent, None, skipped, flawed).existing(sample.path):
-                sample.source = sample.source or path.stem
+                sample.source = sample.source or names[path.with_suffix("")]
                 samples.append(sample)
     samples = list(_without_repeats(samples, skipped))
     carved = _carve(samples, dev_share)
@@ -73,6 +78,17 @@ def index(
         raise UnspoofError(f"found no photos or videos{causes}")
     write_manifest(samples, file)
     return Index(samples, skipped, flawed, carved, leaking_subjects(samples))
+
+
+def _distinct_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """The fewest closing parts of each path that no other shares."""
+
+    def name(path: Path) -> str:
+        others = [other.parts for other in paths if other != path]
+        length = next(n for n in count(1) if all(o[-n:] != path.parts[-n:] for o in others))
+        return "/".join(path.parts[-length:])
+
+    return {path: name(path) for path in paths}
 
 
 def _recognise(root: Path) -> list[tuple[Layout, Path]]:
@@ -119,4 +135,4 @@ def _carve(samples: list[Sample], share: float) -> dict[str, int]:
         for source, rows in sources.items()
         if not any(sample.split == "dev" and sample.label for sample in rows)
     }
-    return {source: count for source, count in moved.items() if count}
+    return {source: rows for source, rows in moved.items() if rows}

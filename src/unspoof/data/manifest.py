@@ -1,9 +1,12 @@
 """The manifest: one photo or video a row, with its label and whatever else is known."""
 
+import logging
 import math
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +15,7 @@ from typing import Any
 from unspoof.data.tables import open_table, parse_choice, parse_number, write_table
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
-from unspoof.media.formats import has_media_suffix, walk
+from unspoof.media.formats import may_show_a_face, walk
 
 LABELS = ("live", "attack")
 SPLITS = ("train", "dev", "test")
@@ -24,6 +27,12 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
+_LABEL_FOLDERS = {
+    **dict.fromkeys(("live", "real", "genuine", "bonafide", "bona_fide"), "live"),
+    **dict.fromkeys(("attack", "attacks", "spoof", "spoofs", "fake", "fakes"), "attack"),
+}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -43,6 +52,14 @@ class Sample:
     extra: dict[str, str] = field(default_factory=dict)
 
     @property
+    def weight(self) -> float:
+        cell = self.extra.get("weight") or "1"
+        with suppress(ValueError):
+            if 0 <= (weight := parse_number(cell)) < math.inf:
+                return weight
+        raise UnspoofError(f"the weight of {self.path} is {cell!r}: give a number of 0 or more")
+
+    @property
     def group(self) -> str:
         """What must stay on one side of a split: the subject, else the clip, else the file."""
         return f"{self.source}/{self.subject or self.clip or self.path}"
@@ -58,6 +75,11 @@ def folder_split(name: str) -> str:
     return _SPLIT_NAMES.get(name.lower(), "")
 
 
+def folder_label(name: str) -> str:
+    """The label that a name such as `spoof` stands for, or the empty string."""
+    return _LABEL_FOLDERS.get(name.lower(), "")
+
+
 def parse_split(cell: str) -> str:
     return folder_split(cell) or parse_choice(cell, "split", SPLITS)
 
@@ -65,7 +87,7 @@ def parse_split(cell: str) -> str:
 def read_manifest(path: str | os.PathLike[str]) -> list[Sample]:
     """Read a CSV manifest, or a folder with `live/` and `attack/` inside."""
     path = Path(path)
-    samples = list(read_folder(path) if path.is_dir() else _read_rows(path))
+    samples = _read_folder_aloud(path) if path.is_dir() else list(_read_rows(path))
     if not samples:
         hint = ": put photos in live/ and attack/ inside it" if path.is_dir() else ""
         raise UnspoofError(f"{path} lists no photos{hint}")
@@ -112,19 +134,29 @@ def _parse_box(cells: list[str]) -> Box | None:
     raise ValueError(f"x, y, w, h must be four numbers with w and h above 0, not {cells}")
 
 
-def read_folder(
-    folder: Path, skip: Callable[[Path], object] = lambda path: None
-) -> Iterator[Sample]:
+def read_folder(folder: Path, skip: Callable[[Path], object]) -> Iterator[Sample]:
     """Media under `[split/]live/` and `[split/]attack/[species/]`. Other files go to `skip`."""
     root = folder.resolve()
     for path in walk(root):
         names = [name.lower() for name in path.relative_to(root).parts[:-1]]
         split = _SPLIT_NAMES[names.pop(0)] if names and names[0] in _SPLIT_NAMES else ""
-        if names and names[0] in LABELS and has_media_suffix(path):
-            species = names[1] if names[0] == "attack" and len(names) > 1 else ""
-            yield Sample(str(path), names[0], species, split=split)
+        if names and (label := folder_label(names[0])) and may_show_a_face(path):
+            species = names[1] if label == "attack" and len(names) > 1 else ""
+            yield Sample(str(path), label, species, split=split)
         else:
             skip(path)
+
+
+def _read_folder_aloud(folder: Path) -> list[Sample]:
+    skipped: list[Path] = []
+    samples = list(read_folder(folder, skipped.append))
+    causes = {True: "outside live/ and attack/", False: "that are no photo or video"}
+    by_cause = defaultdict(list)
+    for path in skipped:
+        by_cause[causes[may_show_a_face(path)]].append(str(path))
+    for cause, paths in by_cause.items():
+        log.warning("skipped %d files %s, such as %r", len(paths), cause, paths[0])
+    return samples
 
 
 def manifest_columns(samples: Sequence[Sample]) -> list[str]:

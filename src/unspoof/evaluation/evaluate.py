@@ -11,9 +11,10 @@ import numpy as np
 
 from unspoof.errors import UnspoofError
 from unspoof.evaluation import metrics
+from unspoof.evaluation.clips import pool_clips
 from unspoof.evaluation.criteria import Classes, choose_threshold
 from unspoof.evaluation.rates import Figures, error_rates
-from unspoof.evaluation.scores import ScoreTable, merge_species, pool_clips, read_scores
+from unspoof.evaluation.scores import ScoreTable, merge_species, read_scores
 from unspoof.file_names import DEV_SCORES_FILE, SPEC_FILE, TEST_SCORES_FILE
 
 _MAX_SLICES = 2000

@@ -21,12 +21,22 @@ from unspoof.files import atomic
 from unspoof.media.images import data_url, load_photo
 
 _SAMPLES_A_LABEL = 6
+_TITLE = b"<title>Face anti-spoofing report</title>"
 
 
 def write_report(
-    evaluations: Sequence[Evaluation], out: str | os.PathLike[str], *, samples: bool = False
+    evaluations: Sequence[Evaluation],
+    out: str | os.PathLike[str],
+    *,
+    samples: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """`samples` puts faces from the first file's rows into the page."""
+    if Path(out).exists() and not overwrite and _TITLE not in Path(out).read_bytes():
+        raise UnspoofError(
+            f"{out} exists and is not an earlier report: "
+            "choose another name, or replace it with --overwrite"
+        )
     models = dict(zip(_names(evaluations), evaluations, strict=True))
     figures = {name: own.figures for name, own in models.items()}
     counts = _data_counts(evaluations[0])

@@ -17,7 +17,7 @@ from unspoof.errors import UnspoofError
 
 VERDICTS = ("live", "attack", "undecided", "error")
 _KNOWN = ("label", "verdict", "split", "species", "subject", "source", "clip")
-_CONDITION = ("degradation", "severity")
+CONDITION = ("degradation", "severity")
 _BOB_NAMES = {"label": "is_bonafide", "species": "attack_type", "subject": "claimed_id"}
 _NO_SCORE = ("", "na", "n/a", "#n/a", "null", "none")
 _CHUNK = 500
@@ -84,7 +84,7 @@ def read_scores(path: Path, extra: Collection[str] = ()) -> ScoreTable:
     with open_table(path, "score") as table:
         bob = "is_bonafide" in table.columns and "label" not in table.columns
         names = {name: _BOB_NAMES.get(name, name) if bob else name for name in (*_KNOWN, *extra)}
-        names |= {name: name for name in _CONDITION}
+        names |= {name: name for name in CONDITION}
         for name in ("label", *extra):
             if names[name] not in table.columns:
                 raise UnspoofError(f"{path} has no '{name}' column; it has {table.columns}")
@@ -149,23 +149,6 @@ def _bob_label(cell: str) -> str:
 def _natural(name: str) -> list[tuple[float, str]]:
     parts = re.split(r"(\d+(?:\.\d+)?)", name)
     return [(float(part), "") if place % 2 else (0, part) for place, part in enumerate(parts)]
-
-
-def pool_clips(table: ScoreTable) -> ScoreTable:
-    """One row a clip: the mean of its scores, and live only if most of its frames are."""
-    keys = table.combined_codes("source", "clip", "label", "species", "split", *_CONDITION)
-    alone = table["clip"].is_("")
-    keys[alone] = -1 - np.arange(alone.sum())
-    _, first, clip = np.unique(keys, return_index=True, return_inverse=True)
-    answered = ~np.isnan(table.scores)
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(clip, np.where(answered, table.scores, 0)) / np.bincount(clip, answered)
-    columns = dict(table.where(first).columns)
-    if table["verdict"].present() != [""]:
-        half = np.bincount(clip) / 2
-        most = [np.bincount(clip, table["verdict"].is_(verdict)) > half for verdict in LABELS]
-        columns["verdict"] = Column(np.select(most, [0, 1], 2).astype(np.int32), list(VERDICTS))
-    return ScoreTable(means, columns)
 
 
 def merge_species(table: ScoreTable, patterns: Sequence[str]) -> ScoreTable:

@@ -9,14 +9,15 @@ from unspoof.media.images import Frame
 _COLOURS = {"live": "#15803d", "attack": "#dc2626", "undecided": "#a16207"}
 _FOR_ATTACK, _FOR_LIVE = (255, 64, 0), (0, 128, 255)
 _MIN_SIDE = 360
+_MAX_SIDE = 2048
 
 
 def draw(frame: Frame, result: Result) -> Image.Image:
     """A copy of the frame. Orange patches speak for an attack, and blue ones for a live face."""
     zoom = min(max(_MIN_SIDE / min(frame.image.size), 1), 4)
-    picture = frame.image.resize(
-        (round(frame.image.width * zoom), round(frame.image.height * zoom))
-    )
+    zoom = min(zoom, _MAX_SIDE / max(frame.image.size))
+    width, height = (max(round(side * zoom), 1) for side in frame.image.size)
+    picture = frame.image.resize((width, height))
     picture.info.clear()
     scale = frame.scale * zoom
     for face in reversed(result.faces):

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,53 +11,70 @@ from PIL import Image
 
 from unspoof.geometry import Box
 from unspoof.inference.runtime import Device, open_session
+from unspoof.media.images import cut_out
 
 STRIDE = 32  # Input sides are multiples of the network's coarsest stride.
 SMALLEST_FACE = 0.1  # Longer side of a face over the shorter side of the frame.
 _VOTING_THRESHOLD = 0.2
 _MAX_ASPECT = 8
+_QUICK_SIDE = 160
+# Confidences, chosen on dev frames both upright and turned.
+_SURELY_UPRIGHT = 0.8
+_MIN_TURNED = 0.5
+_TURNED_MARGIN = 0.1
+
+
+class Found(NamedTuple):
+    faces: list[Box]  # Largest first.
+    confidence: float  # The strongest cell's.
 
 
 class FaceFinder:
     """A thorough finder looks at a larger frame, and at its mirror image too, for fainter faces."""
 
     def __init__(
-        self,
-        graph: Path,
-        thorough: bool = False,
-        threads: int | None = None,
-        device: Device = "cpu",
+        self, graph: Path, thorough: bool = False, threads: int = 1, device: Device = "cpu"
     ) -> None:
-        # A thorough finder spends its second thread on the mirror image.
-        self._session = open_session(graph, 1 if thorough else threads, device)
-        self._thorough, self._parallel = thorough, threads != 1
-        self._side, self._threshold = (256, 0.35) if thorough else (160, 0.45)
+        self._session = open_session(graph, 1, device)
+        # A second thread takes the mirror image.
+        self._thorough, self._parallel = thorough, threads > 1
 
     def find(self, image: Image.Image, threshold: float | None = None) -> list[Box]:
-        """The faces in an RGB image, largest first."""
-        zoom = self._side / max(min(image.size), max(image.size) / _MAX_ASPECT)
-        width, height = (max(round(side * zoom / STRIDE), 1) * STRIDE for side in image.size)
-        scores, boxes = self._cells(np.asarray(image.resize((width, height), self._filter(zoom))))
+        """The upright faces in an RGB image, largest first."""
+        return self._look(image, self._thorough, threshold).faces
+
+    def find_turned(self, image: Image.Image) -> tuple[int, list[Box]]:
+        """The quarter turns anticlockwise that set the faces upright, and their boxes then."""
+        faces, confidence = self._look(image, self._thorough)
+        if confidence >= _SURELY_UPRIGHT:
+            return 0, faces
+        small = image.reduce(max(min(image.size) // _QUICK_SIDE, 1))
+        quick = [self._look(small.rotate(90 * n, expand=True), False).confidence for n in range(4)]
+        turns = int(np.argmax(quick))
+        if quick[turns] < max(_MIN_TURNED, max(quick[0], confidence) + _TURNED_MARGIN):
+            return 0, faces
+        return turns, self.find(image.rotate(90 * turns, expand=True))
+
+    def _look(self, image: Image.Image, thorough: bool, threshold: float | None = None) -> Found:
+        side, usual = (256, 0.35) if thorough else (_QUICK_SIDE, 0.45)
+        zoom = side / max(min(image.size), max(image.size) / _MAX_ASPECT)
+        width, height = (max(round(own * zoom / STRIDE), 1) * STRIDE for own in image.size)
+        pixels = np.asarray(image.resize((width, height), _filter(zoom, thorough)))
+        scores, boxes = self._cells(pixels, thorough)
         stretch = np.array([image.width / width, image.height / height] * 2)
-        faces = merge_cells(
-            scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold or self._threshold
-        )
+        faces = merge_cells(scores.ravel(), boxes.reshape(-1, 4) * stretch, threshold or usual)
         # The margin keeps a face that is just in range when its box comes out small.
-        least = 0.8 * SMALLEST_FACE * min(image.size)
-        return sorted((f for f in faces if max(f.w, f.h) >= least), key=lambda f: -f.area)
+        smallest = 0.8 * SMALLEST_FACE * min(image.size)
+        faces = sorted((f for f in faces if max(f.w, f.h) >= smallest), key=lambda f: -f.area)
+        return Found(faces, float(scores.max()))
 
-    def _filter(self, zoom: float) -> Image.Resampling:
-        if zoom >= 1:
-            return Image.Resampling.BICUBIC
-        # A quick look skips the filter on a slight shrink, where it hardly helps.
-        rough = not self._thorough and zoom > 0.65
-        return Image.Resampling.NEAREST if rough else Image.Resampling.BOX
-
-    def _cells(self, pixels: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def _cells(
+        self, pixels: NDArray[np.uint8], thorough: bool
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         def run(step: int) -> Any:
             return self._session.run(None, {"pixels": pixels[None, :, ::step]})
 
-        if not self._thorough:
+        if not thorough:
             scores, boxes = run(1)
             return scores, boxes
         with ThreadPoolExecutor(1) as helper:
@@ -68,14 +85,22 @@ class FaceFinder:
         trust = (other_scores / (scores + other_scores + 1e-9))[..., None]
         return (scores + other_scores) / 2, boxes + trust * (other_boxes - boxes)
 
-    def confirm(self, image: Image.Image, box: Box) -> Box | None:
-        """Our own box for the face that `box` points at, or None where it holds no face."""
+    def confirm(self, image: Image.Image, box: Box) -> tuple[int, list[Box]]:
+        """As `find_turned`, but only our own box for the face that `box` points at, if any."""
         region = box.grown(3).rounded().clipped(image.size)
         if min(region.w, region.h) < 1:
-            return None
-        faces = [face.moved(region.x, region.y) for face in self.find(image.crop(region.corners))]
-        best = max(faces, key=box.iou, default=None)
-        return best if best and best.iou(box) >= 0.25 else None
+            return 0, []
+        turns, faces = self.find_turned(cut_out(image, region))
+        region, box = region.turned(image.size, turns), box.turned(image.size, turns)
+        best = max((face.moved(region.x, region.y) for face in faces), key=box.iou, default=None)
+        return turns, [best] if best and best.iou(box) >= 0.25 else []
+
+
+def _filter(zoom: float, thorough: bool) -> Image.Resampling:
+    if zoom >= 1:
+        return Image.Resampling.BICUBIC
+    # A quick look skips the filter on a slight shrink, where it hardly helps.
+    return Image.Resampling.NEAREST if not thorough and zoom > 0.65 else Image.Resampling.BOX
 
 
 def merge_cells(

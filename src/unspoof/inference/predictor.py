@@ -1,123 +1,164 @@
-"""Running the finder and the classifier over a frame, short of a verdict."""
+"""One frame's way through the finder, the crop, the gates and the classifier."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec import structs
 from PIL import Image
 
-from unspoof.errors import UnspoofError
-from unspoof.file_names import FINDER_FILE, GRAPH_FILE
+from unspoof.errors import MediaError, UnspoofError
+from unspoof.file_names import FINDER_FILE
 from unspoof.geometry import Box, context_region
-from unspoof.inference.crop import View, crop_face
+from unspoof.inference.classifier import ClassifierGraph
+from unspoof.inference.crop import crop_face
 from unspoof.inference.finder import FaceFinder
-from unspoof.inference.quality import measure_quality
-from unspoof.inference.results import Face, HeatMap, Result, combine
-from unspoof.inference.runtime import Device, open_session
-from unspoof.inference.spec import SHIPPED, ModelSpec
-from unspoof.media.images import Frame
+from unspoof.inference.framing import Framing
+from unspoof.inference.quality import is_dark, measure_quality
+from unspoof.inference.results import HeatMap, Result
+from unspoof.inference.runtime import Device
+from unspoof.inference.spec import ModelSpec, find_model, model_file
+from unspoof.inference.targets import with_target
+from unspoof.inference.verdicts import Prediction, judge_faces
+from unspoof.media.images import Frame, Photo, load_photo, load_plane
+from unspoof.parallel import default_threads, ordered_map, usable_cores
 
-Floats = NDArray[np.float32]
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+MAX_FACES = 16
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """One face as the networks saw it. Boxes are in the original photo's pixels."""
-
-    box: Box
-    logit: float
-    problem: str | None
-    embedding: Floats
-    heat_map: HeatMap | None
-
-    def without_features(self) -> "Prediction":
-        """A light copy, for keeping many."""
-        return replace(self, embedding=np.empty(0, np.float32), heat_map=None)
+def open_model(
+    model: str | os.PathLike[str],
+    target_apcer: float | None = None,
+    target_bpcer: float | None = None,
+    gates: bool = True,
+) -> tuple[Path, ModelSpec]:
+    """A model's folder, and its description with the caller's choices applied."""
+    folder = find_model(model)
+    spec = with_target(ModelSpec.read(folder), target_apcer, target_bpcer)
+    return folder, spec if gates else structs.replace(spec, gates=None)
 
 
 class Predictor:
-    """A model folder's graphs. Safe to share between threads."""
+    """A model folder's graphs. Safe to share between threads.
+
+    One frame uses `threads` cores, and many frames run as many at once as fill the machine.
+    Where `threads` is None, one frame uses up to four cores, and many frames use one each.
+    """
 
     def __init__(
         self, folder: Path, spec: ModelSpec, threads: int | None = None, device: Device = "cpu"
     ) -> None:
-        self._spec = spec
-        own_finder = folder / FINDER_FILE
-        finder = own_finder if own_finder.exists() else SHIPPED / FINDER_FILE
-        self._finder = FaceFinder(finder, spec.crop.thorough_finder, threads, device)
-        self._session = open_session(folder / GRAPH_FILE, threads, device)
-        self._weights = np.array(spec.head.weights, np.float32)
-        self._face_weights = np.array(spec.face_head.weights if spec.face_head else (), np.float32)
-        shapes = {item.name: item.shape for item in self._session.get_inputs()}
-        pixels = [1, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
-        if shapes != {"pixels": pixels, "face": [1, 4], "head": [len(self._weights)]}:
-            raise UnspoofError(f"the graph and the description in {folder} do not belong together")
+        if device not in ("cpu", "cuda"):
+            raise UnspoofError(f"device is 'cpu' or 'cuda', not {device!r}")
+        if threads is not None and threads < 1:
+            raise UnspoofError(f"threads is 1 or more, not {threads}")
+        self.folder, self.spec, self._device = folder, spec, device
+        self._threads = threads or (1 if device == "cuda" or default_threads() == 1 else None)
+        own = self._threads or default_threads()
+        self.finder = FaceFinder(
+            model_file(folder, FINDER_FILE), spec.crop.thorough_finder, own, device
+        )
+        self.classifier = ClassifierGraph(folder, spec, own, device)
 
-    def read(
+    def map(
+        self,
+        work: Callable[[Self, Item], Outcome],
+        items: Iterable[Item],
+        max_workers: int | None = None,
+    ) -> Iterator[Outcome]:
+        """Apply `work` to each item in order, on all cores."""
+        predictor = self if self._threads else self._single_threaded
+        workers = max(usable_cores() // (self._threads or 1), 1)
+        return ordered_map(
+            lambda item: work(predictor, item), items, min(workers, max_workers or workers)
+        )
+
+    def load(self, photo: Photo, box: Box | None = None, *, bgr: bool = False) -> Frame:
+        """Decode at the size that this model needs."""
+        side = self.spec.crop.working_side
+        frame = load_photo(photo, side, bgr=bgr)
+        if box and frame.scale < 1:
+            # A given face may be far smaller than those that the finder looks for.
+            short_by = 0.1 * side / (max(box.w, box.h) * frame.scale)
+            if short_by > 1:
+                return load_photo(photo, math.ceil(min(frame.image.size) * short_by), bgr=bgr)
+        return frame
+
+    def load_planes(self, depth: Photo | None = None, ir: Photo | None = None) -> list[Image.Image]:
+        given = {name: plane for name, plane in (("depth", depth), ("ir", ir)) if plane is not None}
+        wanted = self.spec.crop.planes
+        if set(given) != set(wanted):
+            raise MediaError(
+                f"this model takes {' and '.join(('colour', *wanted))}, "
+                f"but was given {' and '.join(('colour', *given))}"
+            )
+        return [load_plane(given[name]) for name in wanted]
+
+    def predict(
         self, frame: Frame, box: Box | None = None, planes: Sequence[Image.Image] = ()
     ) -> list[Prediction]:
         """Every face, largest first, or only the one at `box`."""
-        crop, gates = self._spec.crop, self._spec.gates
-        trusted = box is not None and gates is None
-        predictions = []
-        for face in self._locate(frame, box):
-            view = crop_face(frame.image, face, crop.scale, crop.size, planes)
-            embedding, evidence = self.embed(view)
-            if not trusted and self._is_no_face(embedding):
-                continue
-            problem = measure_quality(frame, face, view).problem(gates) if gates else None
-            region = context_region(face, frame.image.size, crop.scale).scaled(1 / frame.scale)
-            shown = box or face.scaled(1 / frame.scale).rounded()
-            logit = self.logit(embedding)
-            predictions.append(
-                Prediction(shown, logit, problem, embedding, HeatMap(region, evidence))
-            )
-        return predictions
+        framing, faces = self.locate(frame, box)
+        if len(faces) > MAX_FACES:
+            crowd = (framing.to_given(face).rounded() for face in faces[:MAX_FACES])
+            none = np.empty(0, np.float32)
+            return [Prediction(face, math.nan, "too_many_faces", none) for face in crowd]
+        predictions = [self.classify(framing, face, planes) for face in faces]
+        trusted = box is not None and self.spec.gates is None
+        return [
+            replace(face, box=box) if box else face
+            for face in predictions
+            if trusted or not self.classifier.is_no_face(face.embedding)
+        ]
 
-    def embed(self, view: View) -> tuple[Floats, Floats]:
-        """A crop's embedding, and each patch's evidence."""
-        return self.run(view.pixels(), np.array(view.face, np.float32))
+    def judge(self, frame: Frame, predictions: Sequence[Prediction]) -> Result:
+        """The frame's verdict. Where it is too dark to find a face in, ask for light."""
+        if not predictions and self.spec.gates and is_dark(frame.image, self.spec.gates):
+            return Result("undecided", None, "too_dark")
+        return judge_faces(predictions, self.spec)
 
-    def run(self, pixels: NDArray[np.uint8], face: Floats) -> tuple[Floats, Floats]:
-        inputs = {"pixels": pixels[None], "face": face[None], "head": self._weights}
-        embedding, evidence = self._session.run(["embedding", "evidence"], inputs)
-        return embedding[0], evidence[0]
-
-    def logit(self, embedding: Floats) -> float:
-        return float(embedding @ self._weights) + self._spec.head.bias
-
-    def _locate(self, frame: Frame, box: Box | None) -> list[Box]:
+    def locate(self, frame: Frame, box: Box | None = None) -> tuple[Framing, list[Box]]:
+        """What to judge of a frame, and the faces in that."""
+        crop, trusted = self.spec.crop, self.spec.gates is None
+        # Planes must stay aligned, and cropped data is as its makers meant it.
+        as_given = bool(crop.planes) or crop.precropped or (trusted and box is not None)
+        framing = Framing.whole(frame) if as_given else Framing.without_bars(frame)
+        image = framing.image
         if box is None:
-            found = self._finder.find(frame.image)
-            return found or [Box(0, 0, *frame.image.size)] * self._spec.crop.precropped
-        face = box.scaled(frame.scale)
-        if self._spec.gates is None:
-            return [face] if face.clipped(frame.image.size).area else []
+            turns, faces = (
+                (0, self.finder.find(image)) if as_given else self.finder.find_turned(image)
+            )
+            return framing.turned(turns), faces or [Box(0, 0, *image.size)] * crop.precropped
+        face = framing.from_given(box)
+        if trusted:
+            return framing, [face] if face.clipped(image.size).area else []
         # The crop follows our own box, so that callers' detectors all give the same answer.
-        own = self._finder.confirm(frame.image, face)
-        return [own] if own else []
+        turns, faces = self.finder.confirm(image, face)
+        return (framing, []) if turns and as_given else (framing.turned(turns), faces)
 
-    def _is_no_face(self, embedding: Floats) -> bool:
-        head = self._spec.face_head
-        return head is not None and float(embedding @ self._face_weights) + head.bias < 0
+    def classify(
+        self, framing: Framing, face: Box, planes: Sequence[Image.Image] = ()
+    ) -> Prediction:
+        crop, gates = self.spec.crop, self.spec.gates
+        view = crop_face(framing.image, face, crop.scale, crop.size, planes)
+        embedding, evidence = self.classifier.embed(view)
+        region = context_region(face, framing.image.size, crop.scale)
+        return Prediction(
+            framing.to_given(face).rounded(),
+            self.classifier.logit(embedding),
+            measure_quality(framing, face, view).problem(gates) if gates else None,
+            embedding,
+            HeatMap(framing.to_given(region), np.rot90(evidence, -framing.turns)),
+        )
 
-
-def judge(reading: Prediction, spec: ModelSpec) -> Face:
-    if not math.isfinite(reading.logit):
-        return Face("undecided", None, "no_score", box=reading.box)
-    score = spec.calibration.probability(reading.logit)
-    reason = reading.problem
-    if reason is None and spec.thresholds.attack <= score < spec.thresholds.live:
-        reason = "uncertain"
-    if reason:
-        return Face("undecided", score, reason, box=reading.box, heat_map=reading.heat_map)
-    if score >= spec.thresholds.live:
-        return Face("live", score, box=reading.box, heat_map=reading.heat_map)
-    return Face("attack", score, box=reading.box, heat_map=reading.heat_map)
-
-
-def judge_all(predictions: Sequence[Prediction], spec: ModelSpec) -> Result:
-    return combine(tuple(judge(reading, spec) for reading in predictions))
+    @cached_property
+    def _single_threaded(self) -> Self:
+        return type(self)(self.folder, self.spec, 1, self._device)

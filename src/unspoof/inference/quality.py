@@ -1,15 +1,15 @@
 """Whether a capture is good enough to judge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
 from unspoof.geometry import Box
 from unspoof.inference.crop import View
-from unspoof.inference.results import Result
+from unspoof.inference.framing import Framing
 from unspoof.inference.spec import Gates
-from unspoof.media.images import Frame
+from unspoof.media.images import cut_out
 
 _PATCH = 32
 
@@ -21,8 +21,8 @@ class Quality:
     visible: float  # The share of the face inside the photo.
     brightness: float  # The grey level that a tenth of the face's middle exceeds.
     clipped: float  # The share of the face's middle that is white.
-    contrast: float  # The deviation of its grey levels.
-    sharpness: float  # The deviation of their Laplacian over `contrast`.
+    contrast: float  # The std of its grey levels.
+    sharpness: float  # The std of their Laplacian over `contrast`.
     colour: float  # How much the crop's colour varies, in grey levels.
 
     def problem(self, gates: Gates) -> str | None:
@@ -40,26 +40,23 @@ class Quality:
         return next((reason for reason, passed in passes.items() if not passed), None)
 
 
-def blame_the_light(result: Result, frame: Frame, gates: Gates | None) -> Result:
-    """Where a frame is too dark to find any face in, ask for light instead of for a face."""
-    if result.faces or gates is None:
-        return result
-    grey = frame.image.resize((_PATCH, _PATCH), Image.Resampling.NEAREST).convert("L")
-    dark = np.percentile(np.asarray(grey), 90) < gates.least_brightness
-    return replace(result, reason="too_dark") if dark else result
+def is_dark(image: Image.Image, gates: Gates) -> bool:
+    grey = image.resize((_PATCH, _PATCH), Image.Resampling.NEAREST).convert("L")
+    return bool(np.percentile(np.asarray(grey), 90) < gates.least_brightness)
 
 
-def measure_quality(frame: Frame, face: Box, view: View) -> Quality:
-    size = frame.image.size
+def measure_quality(framing: Framing, face: Box, view: View) -> Quality:
+    size = framing.image.size
     middle = face.grown(0.8).rounded().clipped(size)
-    patch = frame.image.crop((middle if middle.area else face).rounded().corners)
+    shown = min(middle.w, middle.h) >= 1
+    patch = cut_out(framing.image, middle) if shown else Image.new("L", (1, 1))
     patch = patch.convert("L").resize((_PATCH, _PATCH), Image.Resampling.BILINEAR)
     grey = np.asarray(patch, np.float32)
     around = grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]
     contrast = float(grey.std())
     sparse = np.asarray(view.image.resize((16, 16), Image.Resampling.NEAREST), np.float32)
     return Quality(
-        face_pixels=max(face.w, face.h) / frame.scale,
+        face_pixels=max(face.w, face.h) / framing.scale,
         frame_share=face.share_of(size),
         visible=face.clipped(size).area / face.area,
         brightness=float(np.sort(grey, axis=None)[grey.size * 9 // 10]),

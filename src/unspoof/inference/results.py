@@ -23,6 +23,8 @@ HINTS = {
     "uncertain": "Try again in even light, facing the camera.",
     "no_score": "The model gave no usable score. Try again.",
     "too_few_live_frames": "Keep your face in view for the whole video.",
+    "too_many_faces": "Try again with fewer faces in view.",
+    "frozen": "The picture does not change. Use a live camera.",
     "settling": "Hold still for a moment.",
 }
 
@@ -86,11 +88,3 @@ class Result(Judgement):
     def _judged(self) -> dict[str, Any]:
         time = {} if self.time is None else {"time": self.time}
         return {**super().to_dict(), "faces": [face.to_dict() for face in self.faces], **time}
-
-
-def combine(faces: tuple[Face, ...]) -> Result:
-    """An image is an attack if any face is. Otherwise its largest face decides."""
-    if not faces:
-        return Result("undecided", None, "no_face")
-    decider = next((face for face in faces if face.verdict == "attack"), faces[0])
-    return Result(decider.verdict, decider.score, decider.reason, faces=faces)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from unspoof.errors import UnspoofError
-from unspoof.parallel import usable_cores
 
 if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
     warnings.warn(
@@ -20,20 +19,17 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 Device = Literal["cpu", "cuda"]
-_SMALL_GRAPH_BYTES = 8_000_000
 
 
-def open_session(graph: Path, threads: int | None = None, device: Device = "cpu") -> Any:
+def open_session(graph: Path, threads: int = 1, device: Device = "cpu") -> Any:
     """Load a graph. `threads` is the number that one call may use."""
     options = onnxruntime.SessionOptions()
-    # A small network's layers are too short to share out any further.
-    small = graph.is_file() and graph.stat().st_size < _SMALL_GRAPH_BYTES
-    options.intra_op_num_threads = threads or min(usable_cores(), 2 if small else 4)
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # The finder and the classifier take turns: an idle pool must not spin against the busy one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if not small:  # Work goes out in shrinking pieces, so that no thread waits for a slower one.
-        options.add_session_config_entry("session.dynamic_block_base", "4")
+    # Work goes out in shrinking pieces, so that no thread waits for a slower one.
+    options.add_session_config_entry("session.dynamic_block_base", "4")
     providers = ["CPUExecutionProvider"]
     if device == "cuda":
         if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():

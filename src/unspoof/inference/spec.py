@@ -1,5 +1,6 @@
 """The JSON half of a model folder."""
 
+import hashlib
 import json
 import math
 import os
@@ -10,7 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from unspoof.errors import UnspoofError
-from unspoof.file_names import SPEC_FILE
+from unspoof.file_names import FINDER_FILE, GRAPH_FILE, SPEC_FILE
 from unspoof.files import atomic
 
 FORMAT_VERSION = 1
@@ -128,6 +129,19 @@ def find_model(model: str | os.PathLike[str]) -> Path:
             f"{model} is not a model: give {', '.join(SHIPPED_NAMES)} or a folder with {SPEC_FILE}"
         )
     return Path(model)
+
+
+def model_file(folder: Path, name: str) -> Path:
+    """A model's own copy of a file that all models otherwise share."""
+    return folder / name if (folder / name).exists() else SHIPPED / name
+
+
+def model_digest(folder: Path) -> str:
+    """A hash of every file that a check reads."""
+    digest = hashlib.sha256()
+    for name in (SPEC_FILE, GRAPH_FILE, FINDER_FILE):
+        digest.update(model_file(folder, name).read_bytes())
+    return digest.hexdigest()
 
 
 def sigmoid(logit: float) -> float:

@@ -2,32 +2,30 @@
 
 import base64
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageStat
 
-from unspoof.errors import LimitError, MediaError, UnspoofError, require
-from unspoof.media.formats import is_heic
-from unspoof.media.sources import (
-    ENCODED_TYPES,
-    Encoded,
-    limit_bytes,
-    open_encoded,
-    read_head,
-)
+from unspoof.errors import MediaError, UnspoofError
+from unspoof.geometry import Box
+from unspoof.media.arrays import from_array
+from unspoof.media.opening import Opened, open_jpeg, open_photo
+from unspoof.media.sources import Encoded
 
 Photo = Encoded | Image.Image | NDArray[Any]
 
-MAX_BYTES = 200_000_000
-MAX_PIXELS = 80_000_000
-MAX_JPEG_PIXELS = 210_000_000  # JPEG alone can be decoded at an eighth of its size.
 WORKING_SIDE = 480
-_FORMATS = ("PNG", "BMP", "WEBP", "TIFF", "AVIF")
+_TURN = Image.Transpose
+_UPRIGHT = {2: _TURN.FLIP_LEFT_RIGHT, 3: _TURN.ROTATE_180, 4: _TURN.FLIP_TOP_BOTTOM}
+_UPRIGHT |= {5: _TURN.TRANSPOSE, 6: _TURN.ROTATE_270, 7: _TURN.TRANSVERSE, 8: _TURN.ROTATE_90}
+_JPEG_END = b"\xff\xd9"
+# Peak bytes a decoded pixel, measured. Other formats take the most.
+_PIXEL_BYTES = {"JPEG": 12, "PNG": 14, "BMP": 14, "HEIF": 14}
+_MAX_PIXEL_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -42,18 +40,12 @@ def load_photo(photo: Photo, side: int | None = WORKING_SIDE, *, bgr: bool = Fal
     """Decode a photo, shrinking it while its shorter side stays at least `side`."""
     if bgr and not isinstance(photo, np.ndarray):
         raise UnspoofError("bgr=True is for arrays only: files and PIL images name their colours")
-    with _opened(_from_array(photo, bgr) if isinstance(photo, np.ndarray) else photo) as image:
-        shorter = min(image.size)
-        owned = image is not photo
-        if side and owned:
-            image.draft(None, (side, side))
-        image.load()
-        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-            image = ImageOps.exif_transpose(image)
-        image = _to_rgb(image)
+    with open_photo(from_array(photo, bgr) if isinstance(photo, np.ndarray) else photo) as opened:
+        shorter = min(opened.image.size)
+        image = _to_rgb(_decode(opened, side))
         if side and (factor := min(image.size) // side) > 1:
             image = image.reduce(factor)
-        return Frame(image, min(image.size) / shorter)
+        return Frame(upright(image, opened.orientation), min(image.size) / shorter)
 
 
 def load_plane(photo: Photo) -> Image.Image:
@@ -62,8 +54,33 @@ def load_plane(photo: Photo) -> Image.Image:
         if photo.ndim != 2 or not photo.size or not np.isfinite(photo).all():
             raise MediaError("a depth or infrared array must be finite, of shape (height, width)")
         return Image.fromarray(photo.astype(np.float32))
-    with _opened(photo) as image:
-        return ImageOps.exif_transpose(image).convert("F")
+    with open_photo(photo) as opened:
+        return upright(_decode(opened, None), opened.orientation).convert("F")
+
+
+def decoding_bytes(content: bytes, side: int) -> int:
+    """An upper bound on the memory that `load_photo` takes, from the header alone."""
+    with open_photo(content) as (image, _, jpeg):
+        whole = image.width * image.height
+        coefficients = 2 * len(image.getbands()) * whole if jpeg and jpeg.in_scans else 0
+        if jpeg:
+            image.draft(None, (side, side))
+        each = _PIXEL_BYTES.get(image.format or "", _MAX_PIXEL_BYTES)
+        return 2 * len(content) + coefficients + each * image.width * image.height
+
+
+def upright(image: Image.Image, orientation: int) -> Image.Image:
+    """Apply an EXIF orientation."""
+    if orientation not in _UPRIGHT:
+        return image
+    image = image.transpose(_UPRIGHT[orientation])
+    image.info.pop("exif", None)
+    return image
+
+
+def cut_out(image: Image.Image, box: Box) -> Image.Image:
+    """The pixels of a whole-numbered box inside the image. `crop` obeys the host's size limit."""
+    return image.resize((int(box.w), int(box.h)), Image.Resampling.NEAREST, box.corners)
 
 
 def data_url(image: Image.Image) -> str:
@@ -73,96 +90,55 @@ def data_url(image: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-@contextmanager
-def _opened(photo: Encoded | Image.Image) -> Iterator[Image.Image]:
-    """Open without decoding. A decoder's failure inside the block becomes a `MediaError`."""
+def _decode(opened: Opened, side: int | None) -> Image.Image:
+    if not opened.jpeg:
+        opened.image.load()
+        return opened.image
     try:
-        if isinstance(photo, Image.Image):
-            yield _within_limits(photo)
-        elif isinstance(photo, ENCODED_TYPES):
-            with open_encoded(photo) as stream:
-                yield _within_limits(_open_stream(stream))
-        else:
-            raise MediaError(
-                f"expected a path, bytes, a PIL image or an array, not {type(photo).__name__}"
-            )
-    except UnspoofError:
-        raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise LimitError(f"the photo is past the limit of {MAX_PIXELS // 10**6} MP") from error
-    except UnidentifiedImageError:
-        raise MediaError("not a photo or video in a supported format") from None
-    except Exception as error:  # Decoders report damage with many types of exception.
-        cause = " ".join(str(error).split())
-        raise MediaError(f"the photo is damaged or cut off ({cause})") from error
+        return _decode_jpeg(opened.image, side)
+    except OSError:
+        # If only the end marker is missing, what stands in its place changes no pixel.
+        first, second = (
+            _decode_jpeg(open_jpeg(opened.jpeg.content + filler + _JPEG_END), side)
+            for filler in (b"", b"\xa5\x3c" * 64)
+        )
+        if first.tobytes() != second.tobytes():
+            raise
+        return first
 
 
-def _open_stream(stream: IO[bytes]) -> Image.Image:
-    head = read_head(stream)
-    limit_bytes(stream, MAX_BYTES, "photo")
-    if head.startswith(b"\xff\xd8\xff"):
-        # Image.open would refuse a 200 MP phone photo under its process-wide limit.
-        return JpegImagePlugin.JpegImageFile(stream)
-    if is_heic(head):
-        require("heic", "Reading HEIC")
-        from pillow_heif import HeifImageFile
-
-        return HeifImageFile(stream)
-    return Image.open(stream, formats=_FORMATS)
-
-
-def _within_limits(image: Image.Image) -> Image.Image:
-    most = MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else MAX_PIXELS
-    pixels = image.width * image.height
-    if pixels > most:
-        raise LimitError(f"the photo is {pixels / 1e6:.0f} MP; the limit is {most // 10**6} MP")
-    if not pixels:
-        raise MediaError("the photo has no pixels")
+def _decode_jpeg(image: Image.Image, side: int | None) -> Image.Image:
+    # For JPEG alone: in other formats a draft may be a thumbnail, which can show anything.
+    if side:
+        image.draft(None, (side, side))
+    image.load()
     return image
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-        image = _from_array(np.asarray(image), bgr=False)
+        image = from_array(np.asarray(image), bgr=False)
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         from PIL import ImageCms
 
-        srgb = ImageCms.createProfile("sRGB")
-        converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
-        assert converted is not None
-        return converted
+        with suppress(ImageCms.PyCMSError):  # Viewers ignore a broken profile too.
+            srgb = ImageCms.createProfile("sRGB")
+            image = (
+                ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+                or image
+            )
     if image.has_transparency_data:
-        # Judge what a viewer shows, not what hides under transparent pixels.
-        rgba = image.convert("RGBA")
-        image = Image.new("RGB", rgba.size, "white")
-        image.paste(rgba, mask=rgba)
+        return _on_white(image if image.mode == "RGBA" else image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _from_array(array: NDArray[Any], bgr: bool) -> Image.Image:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
-        raise MediaError(f"an array must have shape (height, width, 3), not {array.shape}")
-    if array.shape[0] * array.shape[1] > MAX_PIXELS:
-        raise LimitError(f"the array is past the limit of {MAX_PIXELS // 10**6} MP")
-    array = _to_bytes(array)
-    if bgr and array.ndim == 3:
-        array = array[..., [2, 1, 0, 3][: array.shape[2]]]
-    return Image.fromarray(array)
-
-
-def _to_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        return np.asarray(array >> 8, np.uint8)
-    if array.dtype.kind not in "iuf":
-        raise MediaError(f"pixels of type {array.dtype} are not supported: pass uint8")
-    low, high = array.min(), array.max()
-    if not 0 <= low <= high <= 255:
-        raise MediaError(
-            f"{array.dtype} pixels must lie in 0-1 or 0-255, but these span {low:g} to {high:g}"
-        )
-    unit_range = array.dtype.kind == "f" and high <= 1
-    return np.asarray(np.rint(array * 255 if unit_range else array), np.uint8)
+def _on_white(rgba: Image.Image) -> Image.Image:
+    """What a viewer shows. A recogniser may drop the alpha, so it must hide no second picture."""
+    sample = rgba.resize((64, 64), Image.Resampling.NEAREST)
+    alpha = sample.getchannel("A")
+    veiled = ImageStat.Stat(sample, alpha.point([255 * (level < 224) for level in range(256)]))
+    if alpha.getbbox() and veiled.count[0] > 64 * 64 / 4 and max(veiled.stddev[:3]) > 16:
+        raise MediaError("the photo hides a picture under transparent pixels: save it as a JPEG")
+    image = Image.new("RGB", rgba.size, "white")
+    image.paste(rgba, mask=rgba)
+    return image

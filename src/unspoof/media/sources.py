@@ -46,8 +46,8 @@ def is_video(source: Encoded) -> bool:
         return video_container(read_head(stream)) is not None
 
 
-def limit_bytes(stream: IO[bytes], most: int, kind: str) -> None:
+def limit_bytes(stream: IO[bytes], limit: int, kind: str) -> None:
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    if size > most:
-        raise LimitError(f"the {kind} is {size / 1e6:.0f} MB; the limit is {most / 1e6:.0f} MB")
+    if size > limit:
+        raise LimitError(f"the {kind} is {size / 1e6:.0f} MB; the limit is {limit / 1e6:.0f} MB")

@@ -16,7 +16,7 @@ from typing import Any
 
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
-from unspoof.inference.checker import Checker
+from unspoof.inference.predictor import Predictor
 from unspoof.inference.spec import SHIPPED_NAMES
 from unspoof.parallel import usable_cores
 from unspoof.scoring.job import Answer, Job
@@ -24,6 +24,7 @@ from unspoof.scoring.job import Answer, Job
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "ORT_DISABLE_TELEMETRY": "1"}
 _MIN_BLOCK = 16
 _MAX_BLOCKS = 5000
+_MAX_RETRIES = 3
 
 
 def score_on_ray(
@@ -42,20 +43,25 @@ def score_on_ray(
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         scored = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map(
-            _score_block, fn_args=(job,), num_cpus=1, num_gpus=0.25 * (job.device == "cuda")
+            _score_block,
+            fn_args=(job,),
+            num_cpus=1,
+            num_gpus=0.25 * (job.device == "cuda"),
+            max_calls=0,  # With a GPU, Ray would otherwise start a new worker for each block.
+            max_retries=_MAX_RETRIES,
         )
         for block in scored.iter_rows():
             yield from json.loads(block["answers"])
 
 
 @lru_cache(maxsize=1)
-def _checker(job: Job) -> Checker:
-    return job.checker()
+def _predictor(job: Job) -> Predictor:
+    return Predictor(*job.open_model(), 1, job.device)
 
 
 def _score_block(block: dict[str, bytes], job: Job) -> dict[str, str]:
     rows = pickle.loads(block["rows"])
-    answers = [(index, job.answers(_checker(job), sample)) for index, sample in rows]
+    answers = [(index, job.answers(_predictor(job), sample)) for index, sample in rows]
     return {"answers": json.dumps(answers)}
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 from unspoof.data.manifest import Sample, manifest_columns, manifest_rows, sample_planes
 from unspoof.data.tables import write_table
 from unspoof.geometry import Box
-from unspoof.inference.checker import Checker
+from unspoof.inference.checker import try_check
+from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
+from unspoof.inference.spec import ModelSpec
 from unspoof.media.images import load_photo
 from unspoof.scoring.degrade import SEVERITIES, degrade
 
@@ -31,21 +33,14 @@ class Job:
     target_bpcer: float | None = None
     device: Device = "cpu"
 
-    def checker(self) -> Checker:
-        return Checker(
-            self.model,
-            gates=self.gates,
-            target_apcer=self.target_apcer,
-            target_bpcer=self.target_bpcer,
-            threads=1,
-            device=self.device,
-        )
+    def open_model(self) -> tuple[Path, ModelSpec]:
+        return open_model(self.model, self.target_apcer, self.target_bpcer, self.gates)
 
-    def answers(self, checker: Checker, sample: Sample) -> list[Answer]:
+    def answers(self, predictor: Predictor, sample: Sample) -> list[Answer]:
         """The row's answer and, for a robustness run, one for each degradation of it."""
-        planes = sample_planes(sample, checker.spec.crop.planes)
+        planes = sample_planes(sample, predictor.spec.crop.planes)
         box = sample.box if self.boxes else None
-        result = checker.try_check(sample.path, box, **planes)
+        result = try_check(predictor, sample.path, box, **planes)
         if not self.robustness:
             return [answer_cells(result)]
         answers = [[*answer_cells(result), "", ""]]
@@ -57,7 +52,7 @@ class Job:
             for severity in () if planes and name == "framing" else severities:
                 whole = Box(0, 0, *frame.image.size)
                 image, moved = degrade(frame.image, face or whole, name, severity)
-                degraded = checker.try_check(image, moved if box else None, **planes)
+                degraded = try_check(predictor, image, moved if box else None, **planes)
                 answers.append([*answer_cells(degraded), name, f"{severity:g}"])
         return answers
 
@@ -77,3 +72,13 @@ def write_scores(
             yield from (cells + answer for answer in own)
 
     write_table(file, [*columns, *added], rows())
+
+
+def is_own_score_file(file: Path) -> bool:
+    """Whether its header is as `write_scores` leaves it. A user's added columns are their data."""
+    with file.open("rb") as stream:
+        header = stream.readline(100_000).rstrip()
+    endings = (ANSWER_COLUMNS, ANSWER_COLUMNS + CONDITION_COLUMNS)
+    return header.startswith(b"path,label,") and header.endswith(
+        tuple(",".join(columns).encode() for columns in endings)
+    )

@@ -1,11 +1,12 @@
 """The HTTP API. It fetches nothing, and keeps and logs no image."""
 
-import asyncio
+import mimetypes
 import secrets
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Request
@@ -18,15 +19,16 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from unspoof import __version__
-from unspoof.errors import LimitError, MediaError, MissingExtraError
-from unspoof.inference.checker import Checker
+from unspoof.errors import LimitError, MissingExtraError, UnspoofError
+from unspoof.inference import checker
+from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.results import Result
 from unspoof.media.images import data_url
-from unspoof.parallel import usable_cores
 from unspoof.service import schema
+from unspoof.service.capacity import Capacity
 from unspoof.service.metrics import Metrics
 from unspoof.service.settings import Settings, api_key
-from unspoof.service.uploads import Admission
+from unspoof.service.uploads import Admission, while_connected
 
 _CHECK = "/v1/check"
 _PAGE = Path(__file__).parent / "page"
@@ -37,23 +39,26 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 
 def create_app(settings: Settings) -> FastAPI:
-    key, metrics, admission = api_key(), Metrics(), Admission(settings)
-    cores = max(usable_cores() // settings.workers, 1)
-    # A lone request gets every core; under load, one core for each does more.
-    busy = settings.checker(threads=1)
-    alone = settings.checker(threads=None) if settings.workers == 1 < cores else busy
-    # A second thread on a single core keeps a long video from holding up every photo.
-    pool = ThreadPoolExecutor(max(cores, 2))
+    folder, spec = open_model(settings.model, settings.target_apcer, settings.target_bpcer)
+    if spec.crop.planes:
+        raise UnspoofError(
+            f"the service takes colour alone, and this model needs {spec.crop.planes[0]}"
+        )
+    predictor = Predictor(folder, spec, 1, settings.device)
+    capacity = Capacity(settings, spec.crop.working_side)
+    key, metrics, admission = api_key(), Metrics(), Admission(settings, capacity.upload_bytes)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call these plain text.
+    mimetypes.add_type("text/css", ".css")
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        pool.shutdown(cancel_futures=True)
+        capacity.close()
 
     app = FastAPIOffline(
         title="unspoof",
         version=__version__,
-        summary="Is this a live person, or a print, a screen or a mask?",
+        summary="Is this a live person, or a print or a screen?",
         redoc_url=None,
         lifespan=lifespan,
         swagger_ui_parameters={"validatorUrl": None},
@@ -76,9 +81,9 @@ def create_app(settings: Settings) -> FastAPI:
         """Judge one photo or video. Let in only the verdict `live`."""
         with admission.place(request), metrics.in_progress.track_inprogress():
             name, content = await admission.receive(request)
-            checker = alone if admission.requests == 1 else busy
             with metrics.seconds.time():
-                answer = await asyncio.wrap_future(pool.submit(_judge, checker, content, explain))
+                work = capacity.run(content, partial(_judge, predictor, content, explain))
+                answer = await while_connected(request, work)
         metrics.requests.labels(200).inc()
         metrics.verdicts.labels(answer["verdict"], answer["reason"] or "").inc()
         return JSONResponse(answer | {"source": name}, headers=_PRIVATE)
@@ -103,6 +108,11 @@ def create_app(settings: Settings) -> FastAPI:
         answer = Result("error", None, error.detail).to_dict()
         return JSONResponse(answer, error.status_code, {**_PRIVATE, **(error.headers or {})})
 
+    @app.exception_handler(UnspoofError)
+    async def refuse_media(request: Request, error: UnspoofError) -> JSONResponse:
+        status = {LimitError: 413, MissingExtraError: 415}.get(type(error), 422)
+        return await refuse(request, HTTPException(status, str(error)))
+
     @app.exception_handler(RequestValidationError)
     async def refuse_query(request: Request, _: RequestValidationError) -> JSONResponse:
         return await refuse(request, HTTPException(422, "explain is true or false"))
@@ -111,10 +121,6 @@ def create_app(settings: Settings) -> FastAPI:
     return app
 
 
-def _judge(checker: Checker, content: bytes, explain: bool) -> dict[str, Any]:
-    try:
-        result = checker.check(content, explain=explain)
-    except (MediaError, MissingExtraError) as error:
-        status = {LimitError: 413, MissingExtraError: 415}.get(type(error), 422)
-        raise HTTPException(status, str(error)) from None
+def _judge(predictor: Predictor, content: bytes, explain: bool, cancel: Event) -> dict[str, Any]:
+    result = checker.check(predictor, content, explain=explain, cancel=cancel)
     return result.to_dict() | ({"heat_map": data_url(result.picture)} if result.picture else {})

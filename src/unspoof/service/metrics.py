@@ -1,9 +1,12 @@
 """Prometheus metrics. They hold counts and times, and nothing of any upload."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import prometheus_client as prometheus
-from prometheus_client.multiprocess import MultiProcessCollector
+import psutil
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 
 
 class Metrics:
@@ -29,6 +32,10 @@ class Metrics:
         """With several workers, the sum over all of them."""
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
             return prometheus.generate_latest(self._registry)
+        for file in Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]).glob("gauge_livesum_*.db"):
+            if not psutil.pid_exists(worker := int(file.stem.rpartition("_")[2])):
+                with suppress(FileNotFoundError):  # Another worker noticed too.
+                    mark_process_dead(worker)
         shared = prometheus.CollectorRegistry()
         MultiProcessCollector(shared)
         return prometheus.generate_latest(shared)

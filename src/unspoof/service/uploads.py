@@ -1,35 +1,34 @@
 """Receiving an upload into memory, within limits that hold while it is still streaming."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Coroutine, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
+from unspoof.service.capacity import busy
 from unspoof.service.settings import Settings
 
+Outcome = TypeVar("Outcome")
+
 _HOW = "send one photo or video as the multipart field 'file'"
-_LARGEST_UPLOADS_HELD = 4
 
 
 class Admission:
     """Bounds the requests and the bytes that a worker holds. Used from its event loop alone."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, max_bytes: int) -> None:
+        self._settings, self._max_bytes = settings, max_bytes
         self._sizes: dict[object, int] = {}
-
-    @property
-    def requests(self) -> int:
-        return len(self._sizes)
 
     @contextmanager
     def place(self, request: Request) -> Iterator[None]:
-        if self.requests >= self._settings.max_requests:
-            raise _busy()
+        if len(self._sizes) >= self._settings.max_requests:
+            raise busy()
         self._sizes[id(request)] = 0
         try:
             yield
@@ -54,7 +53,8 @@ class Admission:
         try:
             if not isinstance(file := form.get("file"), UploadFile):
                 raise HTTPException(422, _HOW)
-            return file.filename, await file.read()
+            # Unlike `read`, this shares the buffer instead of copying it.
+            return file.filename, file.file._file.getvalue()  # type: ignore[attr-defined]
         finally:
             await form.close()
 
@@ -62,20 +62,30 @@ class Admission:
         settings, chunks, size = self._settings, request.stream(), 0
         started = asyncio.get_running_loop().time()
         while True:
-            deadline = started + settings.stall_seconds + size / settings.least_speed
+            deadline = started + settings.stall_seconds + size / settings.min_speed
             async with asyncio.timeout_at(deadline), asyncio.timeout(settings.stall_seconds):
                 if (chunk := await anext(chunks, None)) is None:
                     return
             self._sizes[id(request)] = size = size + len(chunk)
             self._refuse_above_limit(size)
-            if sum(self._sizes.values()) > _LARGEST_UPLOADS_HELD * settings.max_upload_bytes:
-                raise _busy()
+            if sum(self._sizes.values()) > self._max_bytes:
+                raise busy()
             yield chunk
 
     def _refuse_above_limit(self, size: int) -> None:
-        if size > (most := self._settings.max_upload_bytes):
-            raise HTTPException(413, f"the upload is past the limit of {most / 1e6:g} MB")
+        if size > (limit := self._settings.max_upload_bytes):
+            raise HTTPException(413, f"the upload is past the limit of {limit / 1e6:g} MB")
 
 
-def _busy() -> HTTPException:
-    return HTTPException(503, "the service is busy: try again", {"Retry-After": "1"})
+async def while_connected(request: Request, work: Coroutine[Any, Any, Outcome]) -> Outcome:
+    """Await `work`, and cancel it if the client leaves. The body must have been read."""
+    task, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((task, leaving), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        if task.cancel():
+            await asyncio.wait((task,))
+    if task.cancelled():
+        raise HTTPException(499, "the client left")
+    return task.result()

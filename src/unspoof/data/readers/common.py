@@ -8,7 +8,7 @@ from pathlib import Path
 
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
-from unspoof.media.formats import has_media_suffix, walk
+from unspoof.media.formats import has_media_suffix, may_show_a_face, walk
 
 
 @dataclass
@@ -48,8 +48,12 @@ class Folder:
         return ""
 
     def media(self, folder: Path) -> Iterator[Path]:
-        if folder.is_dir():
-            yield from (p for p in walk(folder) if has_media_suffix(p) and self.existing(p))
+        for path in walk(folder) if folder.is_dir() else ():
+            if not has_media_suffix(path):
+                if may_show_a_face(path):
+                    self.skipped.add("not named as a supported photo or video", path)
+            elif self.existing(path):
+                yield path
 
     def chosen_protocol(self, choices: Collection[str], default: str) -> str:
         if (self.protocol or default) not in choices:

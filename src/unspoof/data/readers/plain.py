@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from unspoof.data.manifest import LABELS, Sample, folder_split, read_folder
+from unspoof.data.manifest import Sample, folder_label, folder_split, read_folder
 from unspoof.data.readers.common import Folder, Layout
-from unspoof.media.formats import has_media_suffix
+from unspoof.media.formats import may_show_a_face
 
 
 def is_labelled(root: Path) -> bool:
     children = [child for child in root.iterdir() if child.is_dir()]
     children += [sub for child in children if folder_split(child.name) for sub in child.iterdir()]
-    return any(child.name.lower() in LABELS for child in children)
+    return any(folder_label(child.name) for child in children)
 
 
 def read_labelled(folder: Folder) -> Iterator[Sample]:
     def skip(path: Path) -> None:
-        cause = "outside live/ and attack/" if has_media_suffix(path) else "not a photo or video"
+        cause = "outside live/ and attack/" if may_show_a_face(path) else "not a photo or video"
         folder.skipped.add(cause, path)
 
     return (sample for sample in read_folder(folder.root, skip) if folder.existing(sample.path))

@@ -1,98 +1,66 @@
 """One verdict for a video, from the verdicts of its sampled frames."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
-from statistics import median
-from typing import TYPE_CHECKING
+from threading import Event
 
-from unspoof.inference.predictor import Prediction
-from unspoof.inference.results import Result, Verdict
+from unspoof.inference.predictor import Predictor
+from unspoof.inference.results import Result
+from unspoof.inference.temporal.motion import Snapshot
+from unspoof.inference.temporal.policies import SAMPLES_A_SECOND, clip_verdict, is_frozen
+from unspoof.inference.verdicts import Prediction
 from unspoof.media.images import Frame
+from unspoof.media.sampling import at_rate, covering
 from unspoof.media.sources import Encoded
-from unspoof.media.video import SAMPLES_A_SECOND, Shot, Video
+from unspoof.media.video import Video, VideoFrame
 
-if TYPE_CHECKING:
-    from unspoof.inference.checker import Checker
-
-_SECOND = 0.99
+_MAX_WORKERS = 4  # Each holds frames at full size.
 
 
-def read_evenly(source: Encoded, checker: "Checker", most: int) -> list[list[Prediction]]:
-    """The faces of at most `most` frames, from across the whole video."""
-    checker.load_planes()
+def predict_evenly(source: Encoded, predictor: Predictor, limit: int) -> list[list[Prediction]]:
+    """The faces of at most `limit` frames, from across the whole video."""
+    predictor.load_planes()
     frames: list[list[Prediction]] = []
     stride = 1
-    for number, shot in enumerate(Video(source)):
+    for number, sampled in enumerate(at_rate(Video(source), SAMPLES_A_SECOND)):
         if number % stride == 0:
-            frames.append(checker.reader.read(_frame(shot, checker)))
-        if len(frames) > most:
+            frames.append(predictor.predict(sampled.to_frame(predictor.spec.crop.working_side)))
+        if len(frames) > limit:
             frames, stride = frames[::2], 2 * stride
     return frames
 
 
-def check_clip(source: Encoded, checker: "Checker") -> tuple[Result, Frame]:
+def check_clip(
+    source: Encoded, predictor: Predictor, cancel: Event | None = None
+) -> tuple[Result, Frame]:
     """The verdict, and the frame that its faces describe."""
+    side = predictor.spec.crop.working_side
 
-    def read(own: "Checker", shot: Shot) -> tuple[Shot, Result]:
-        return shot, replace(own.judge_frame(_frame(shot, own)), time=round(shot.time, 3))
+    def judge(own: Predictor, sampled: VideoFrame) -> tuple[VideoFrame, Result, Snapshot]:
+        frame = sampled.to_frame(side)
+        result = replace(own.judge(frame, own.predict(frame)), time=round(sampled.time, 3))
+        return sampled, result, Snapshot.of(frame, result.faces[0].box if result.faces else None)
 
-    video, frames = Video(source), []
-    kept: dict[str, tuple[Result, Shot]] = {}
-    for shot, frame in checker.map(read, video):
+    video, frames, previous = Video(source, cancel), [], None
+    changes: list[float] = []
+    kept: dict[str, tuple[Result, VideoFrame]] = {}
+    samples = covering(video, SAMPLES_A_SECOND)
+    for sampled, frame, snapshot in predictor.map(judge, samples, _MAX_WORKERS):
         frames.append(replace(frame, faces=tuple(replace(f, heat_map=None) for f in frame.faces)))
+        if frame:
+            changes += [snapshot.change_from(previous)] if previous else []
+            previous = snapshot
         # Only the clearest frame of each verdict stays in memory.
         if frame.verdict not in kept or _clarity(frame) > _clarity(kept[frame.verdict][0]):
-            kept[frame.verdict] = frame, shot
-    result = clip_verdict(frames, video.seconds, checker.spec.thresholds.live)
-    shown, shot = kept.get(result.verdict) or next(iter(kept.values()))
+            kept[frame.verdict] = frame, sampled
+    threshold = predictor.spec.thresholds.live
+    result = clip_verdict(frames, video.seconds, threshold, is_frozen(changes))
+    shown, sampled = kept.get(result.verdict) or next(iter(kept.values()))
     # An undecided clip must not hand back a live face as if it vouched for it.
     faces = shown.faces if shown.verdict == result.verdict else ()
-    best_frame = shot.image() if result else None
+    best_frame = sampled.to_frame().image if result else None
     result = replace(result, faces=faces, time=shown.time, best_frame=best_frame)
-    return result, _frame(shot, checker)
-
-
-def clip_verdict(frames: Sequence[Result], seconds: float, live_threshold: float) -> Result:
-    """Live takes most frames. A second of attack anywhere blocks it; one stray frame does not."""
-
-    def answer(verdict: Verdict, basis: Sequence[Result], reason: str | None = None) -> Result:
-        scores = [frame.score for frame in basis if frame.score is not None]
-        score = median(scores) if scores else None
-        return Result(verdict, score, reason, frames=tuple(frames))
-
-    times = [frame.time or 0.0 for frame in frames]
-    spans = [end - start for start, end in pairwise([*times, seconds])]
-    attacks = [index for index, frame in enumerate(frames) if frame.verdict == "attack"]
-    if (
-        any(times[later] - times[earlier] < _SECOND for earlier, later in pairwise(attacks))
-        or any(spans[index] >= _SECOND for index in attacks)
-        or 2 * len(attacks) > len(frames)
-    ):
-        return answer("attack", [frames[index] for index in attacks])
-    # An attack that is also blurred or too close is undecided, and must still block.
-    low = [frame.score is not None and frame.score < live_threshold for frame in frames]
-    for is_low, group in groupby(range(len(frames)), low.__getitem__):
-        run = list(group)
-        if is_low and (len(run) >= SAMPLES_A_SECOND or sum(spans[i] for i in run) >= _SECOND):
-            doubted = [frames[index] for index in run]
-            return answer("undecided", doubted, _usual_reason(doubted))
-    if 2 * len(live := [frame for frame in frames if frame]) > len(frames):
-        return answer("live", live)
-    reason = _usual_reason(frames)
-    return answer("undecided", frames, "too_few_live_frames" if live else reason)
-
-
-def _usual_reason(frames: Sequence[Result]) -> str:
-    reasons = Counter(frame.reason for frame in frames if frame.reason)
-    return max(reasons, key=reasons.__getitem__, default="uncertain")
+    return result, sampled.to_frame(side)
 
 
 def _clarity(frame: Result) -> float:
     return -1 if frame.score is None else frame.score if frame else 1 - frame.score
-
-
-def _frame(shot: Shot, checker: "Checker") -> Frame:
-    image = shot.image(checker.spec.crop.working_side)
-    return Frame(image, min(image.size) / shot.shorter_side)

@@ -1,67 +1,51 @@
-"""Following faces through a camera's frames, with verdicts that do not flicker."""
+"""A camera's frames, with verdicts that do not flicker."""
 
 import time as clock
-from collections import deque
-from dataclasses import dataclass, field, replace
-from itertools import count
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from unspoof.inference.predictor import Prediction, judge
-from unspoof.inference.quality import blame_the_light
-from unspoof.inference.results import Face, Result, combine
+from unspoof.inference.predictor import Predictor
+from unspoof.inference.results import Face, Result
+from unspoof.inference.temporal.motion import Snapshot
+from unspoof.inference.temporal.policies import FRAMES_TO_SETTLE, MIN_CHANGE, settled_verdict
+from unspoof.inference.temporal.tracking import Tracker
+from unspoof.inference.verdicts import combine
 from unspoof.media.images import Photo
 
-if TYPE_CHECKING:
-    from unspoof.inference.checker import Checker
-
-_FRAMES_TO_CHANGE = 3
-_FRAMES_TO_LEAVE_LIVE = 2
-_MAX_GAP_SECONDS = 1.0
-_MIN_OVERLAP = 0.2
-# Cosine of embeddings. On dev, neighbouring frames gave 0.77 or more, and two faces 0.53 at most.
-_MIN_LIKENESS = 0.6
+# A caller may read a camera more often than it has a new frame.
+_MAX_REPEATS = 8
+_MAX_REPEAT_SECONDS = 0.5
 
 
-@dataclass
-class _Track:
-    number: int
-    reading: Prediction
-    seen_at: float = 0.0
-    missed: int = 0
-    recent: deque[Face] = field(default_factory=lambda: deque(maxlen=_FRAMES_TO_CHANGE))
+@dataclass(frozen=True)
+class _History:
+    """One track's last frames, and the one that gave it its verdict."""
+
+    recent: tuple[Face, ...] = ()
     settled: Face | None = None
 
-    def continues(self, reading: Prediction) -> bool:
-        old, new = self.reading.embedding, reading.embedding
-        alike = old @ new >= _MIN_LIKENESS * np.linalg.norm(old) * np.linalg.norm(new)
-        return bool(alike) and self.reading.box.iou(reading.box) >= _MIN_OVERLAP
+    def after(self, face: Face) -> "_History":
+        recent = (*self.recent, face)[-FRAMES_TO_SETTLE:]
+        verdict = settled_verdict(None if self.settled is None else self.settled.verdict, recent)
+        if verdict is None:
+            return _History(recent)
+        return _History(recent, face if verdict == face.verdict else self.settled)
 
-    def add(self, face: Face) -> Face:
-        """Take this frame's verdict, and give the steady one."""
-        self.recent.append(face)
-        verdicts = [recent.verdict for recent in self.recent]
-        unanimous = verdicts.count(face.verdict) == _FRAMES_TO_CHANGE
-        if unanimous or (self.settled is not None and self.settled.verdict == face.verdict):
-            self.settled = face
-        elif self.settled and (
-            face.score is None or len(verdicts) - verdicts.count("live") >= _FRAMES_TO_LEAVE_LIVE
-        ):
-            self.settled = None
+    def shown(self, face: Face, track: int, waiting: str) -> Face:
         if self.settled is None:
-            reason = face.reason or "settling"
-            return replace(face, verdict="undecided", reason=reason, track=self.number)
-        return replace(self.settled, box=face.box, heat_map=face.heat_map, track=self.number)
+            return replace(face, verdict="undecided", reason=face.reason or waiting, track=track)
+        judged = {name: getattr(self.settled, name) for name in ("verdict", "score", "reason")}
+        return replace(face, track=track, **judged)
 
 
 class Stream:
     """One camera's frames, in order. Use one stream a camera, from one thread."""
 
-    def __init__(self, checker: "Checker") -> None:
-        self._checker = checker
-        self._tracks: list[_Track] = []
-        self._numbers = count(1)
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._tracker = predictor, Tracker()
+        self._histories: dict[int, _History] = {}
+        self._snapshot: Snapshot | None = None
+        self._changed_at, self._repeats = 0.0, 0
+        self._frames_since_attack = FRAMES_TO_SETTLE
 
     def update(
         self,
@@ -73,23 +57,39 @@ class Stream:
         ir: Photo | None = None,
     ) -> Result:
         """Judge the next frame. `time` is in seconds, and is now unless given."""
-        now = clock.monotonic() if time is None else time
-        checker = self._checker
-        # A frame that fails to load leaves no track behind.
-        earlier, self._tracks = self._tracks, []
-        planes = checker.load_planes(depth, ir)
-        loaded = checker.load(frame, bgr=bgr)
-        predictions = checker.reader.read(loaded, None, planes)
-        earlier = [track for track in earlier if 0 <= now - track.seen_at <= _MAX_GAP_SECONDS]
+        now, predictor = clock.monotonic() if time is None else time, self._predictor
+        try:
+            loaded = predictor.load(frame, bgr=bgr)
+            predictions = predictor.predict(loaded, None, predictor.load_planes(depth, ir))
+        except Exception:
+            self._tracker.reset()
+            raise
+        single, tracks = (
+            predictor.judge(loaded, predictions),
+            self._tracker.update(predictions, now),
+        )
+        frozen = self._note_change(Snapshot.of(loaded, predictions[0].box if tracks else None), now)
+        self._histories = {n: self._histories.get(n, _History()) for n in self._tracker.numbers}
         faces = []
-        for reading in predictions:
-            matches = [track for track in earlier if track.continues(reading)]
-            track = max(matches, key=lambda t: t.reading.box.iou(reading.box), default=None)
-            earlier = [other for other in earlier if other is not track]
-            track = track or _Track(next(self._numbers), reading)
-            track.reading, track.seen_at, track.missed = reading, now, 0
-            faces.append(track.add(judge(reading, checker.spec)))
-            self._tracks.append(track)
-        # A face may go unseen for one frame and keep its verdict.
-        self._tracks += [replace(track, missed=1) for track in earlier if not track.missed]
-        return blame_the_light(combine(tuple(faces)), loaded, checker.spec.gates)
+        for face, track in zip(single.faces, tracks, strict=True):
+            history = self._histories[track]
+            if frozen and face.verdict != "attack":
+                history = _History()
+            elif not (face and self._repeats):  # A repeat is no new evidence of life.
+                history = history.after(face)
+            self._histories[track] = history
+            faces.append(history.shown(face, track, "frozen" if self._repeats > 1 else "settling"))
+        self._frames_since_attack = (single.verdict != "attack") * (self._frames_since_attack + 1)
+        steady = combine(tuple(faces)) if faces else single
+        if steady and self._frames_since_attack < FRAMES_TO_SETTLE:
+            return replace(steady, verdict="undecided", score=single.score, reason="settling")
+        return steady
+
+    def _note_change(self, snapshot: Snapshot, now: float) -> bool:
+        """Count repeats, and say whether they have gone on for too long."""
+        if self._snapshot is None or snapshot.change_from(self._snapshot) >= MIN_CHANGE:
+            self._snapshot, self._changed_at, self._repeats = snapshot, now, 0
+        else:
+            self._repeats += 1
+        lasting = self._repeats > 1 and now - self._changed_at >= _MAX_REPEAT_SECONDS
+        return lasting or self._repeats >= _MAX_REPEATS

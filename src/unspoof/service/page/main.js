@@ -4,7 +4,7 @@ const [stage, camera, still, boxes, explain] = ["stage", "camera", "still", "box
 const TITLES = { live: "Live", attack: "Attack", undecided: "Undecided", error: "Error" };
 const COLOURS = { live: "#22c55e", attack: "#ef4444", undecided: "#eab308" };
 const FRAME_GAP_MS = 150;
-const LIVE_FRAMES = 3;
+const VERDICT_MS = 900; // How long after its frame was taken a verdict may stay on screen.
 
 // Starting anything new aborts what came before, so a late answer is never shown.
 let activity = new AbortController();
@@ -109,23 +109,37 @@ async function startCamera() {
   }
 }
 
+function expire(signal) {
+  if (signal.aborted) return;
+  drawBoxes([], 0, 0);
+  still.hidden = true;
+  say(null, "Checking…", "Waiting for the camera and the server.");
+}
+
 async function watch(stream, signal) {
   const frame = document.createElement("canvas");
-  let liveRun = 0;
+  const ended = new Promise((done) => (stream.getVideoTracks()[0].onended = done));
+  let expiry;
   while (stream.active) {
+    // A frozen camera gives no new frame, so its last verdict expires.
+    await Promise.race([ended, new Promise((done) => camera.requestVideoFrameCallback(done))]);
+    if (!stream.active) break;
+    const taken = performance.now();
     Object.assign(frame, { width: camera.videoWidth, height: camera.videoHeight });
     frame.getContext("2d").drawImage(camera, 0, 0);
     const blob = await new Promise((done) => frame.toBlob(done, "image/jpeg", 0.92));
     const answer = await send(blob, explain.checked, signal);
     if (signal.aborted) return;
+    const left = VERDICT_MS - (performance.now() - taken);
+    if (left <= 0 && answer.verdict !== "error") continue;
+    clearTimeout(expiry);
+    if (answer.verdict !== "error") expiry = setTimeout(expire, left, signal);
     // The server's picture carries text, so it is not mirrored.
     stage.classList.toggle("mirrored", !answer.heat_map);
     drawBoxes(answer.heat_map ? [] : answer.faces, frame.width, frame.height);
     if (answer.heat_map) still.src = answer.heat_map;
     still.hidden = !answer.heat_map;
-    liveRun = answer.verdict === "live" ? liveRun + 1 : 0;
-    const settling = liveRun > 0 && liveRun < LIVE_FRAMES;
-    report(settling ? { ...answer, verdict: "undecided", hint: "Hold still for a moment." } : answer);
+    report(answer);
     if (answer.locked) return;
     await new Promise((done) => setTimeout(done, answer.verdict === "error" ? 1000 : FRAME_GAP_MS));
   }
@@ -147,6 +161,11 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
     event.preventDefault();
     document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files[0]) checkFile(event.dataTransfer.files[0]);
+    const files = type === "drop" ? event.dataTransfer.files : [];
+    if (files.length === 1) checkFile(files[0]);
+    if (files.length > 1) {
+      begin(null);
+      say("error", "One at a time", `${files.length} files were dropped, and none was checked.`);
+    }
   });
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from unspoof.data.manifest import Sample
-from unspoof.errors import MediaError
+from unspoof.errors import MediaError, UnspoofError
 from unspoof.media.images import Frame, load_photo
 from unspoof.training.datasets.draws import Rng
 
@@ -20,10 +20,9 @@ class Pool:
     def __init__(self, samples: Sequence[Sample], group: Callable[[Sample], Hashable]) -> None:
         self.samples = samples
         sizes = Counter(map(group, samples))
-        chances = [
-            float(sample.extra.get("weight") or 1) / sizes[group(sample)] ** 0.5
-            for sample in samples
-        ]
+        chances = [sample.weight / sizes[group(sample)] ** 0.5 for sample in samples]
+        if not any(chances):
+            raise UnspoofError("every row of one kind has a weight of 0")
         self._cumulative = np.cumsum(chances)
 
     def draw(self, rng: Rng) -> Sample:

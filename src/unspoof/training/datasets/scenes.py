@@ -12,6 +12,7 @@ from unspoof.file_names import FINDER_FILE
 from unspoof.geometry import Box
 from unspoof.inference.crop import View, crop_face
 from unspoof.inference.finder import FaceFinder
+from unspoof.inference.framing import Framing
 from unspoof.inference.spec import SHIPPED, Plane
 from unspoof.media.images import load_plane
 from unspoof.training.config import FaceConfig
@@ -54,9 +55,10 @@ def _finder(thorough: bool, process: int) -> FaceFinder:
 def read_scene(sample: Sample, config: FaceConfig, planes: tuple[Plane, ...] = ()) -> Scene:
     """The row's box, else the largest face, else with the gates off the whole photo."""
     frame = read_frame(sample, config.working_side)
+    framing = Framing.without_bars(frame) if config.gates and not planes else Framing.whole(frame)
     if sample.box:
-        face = sample.box.scaled(frame.scale)
-    elif faces := process_finder(config.thorough_finder).find(frame.image):
+        face = framing.from_given(sample.box)
+    elif faces := process_finder(config.thorough_finder).find(framing.image):
         face = faces[0]
     elif not config.gates:
         face = Box(0, 0, *frame.image.size)
@@ -66,4 +68,4 @@ def read_scene(sample: Sample, config: FaceConfig, planes: tuple[Plane, ...] = (
         layers = tuple(load_plane(getattr(sample, name)) for name in planes)
     except MediaError as error:
         raise MediaError(f"{sample.path}: its {' or '.join(planes)} image: {error}") from error
-    return Scene(frame.image, face, layers)
+    return Scene(framing.image, face, layers)

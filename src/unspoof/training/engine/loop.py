@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import signal
 import time
 import warnings
 from datetime import timedelta
@@ -10,7 +12,9 @@ from typing import Any
 
 import lightning
 import torch
+from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -157,10 +161,23 @@ def write_history(history: list[dict[str, float]], folder: Path) -> None:
     write_table(folder / HISTORY_FILE, list(history[0]), rows)
 
 
+def _check_launcher(config: RunConfig) -> None:
+    """Slurm and torchrun fix the number of processes, whatever the settings ask for."""
+    wanted, launched = config.devices * config.nodes, os.environ.get("WORLD_SIZE")
+    if not launched and SLURMEnvironment.detect():
+        launched = os.environ["SLURM_NTASKS"]
+    if launched and int(launched) != wanted:
+        raise UnspoofError(
+            f"devices and nodes ask for {wanted} processes, but the launcher gives {launched}: "
+            "make them agree (in Slurm, --ntasks-per-node is devices)"
+        )
+
+
 def fit(task: Task) -> None:
     """Train to the last step, from the checkpoint if any."""
     config, checkpoint = task.config, task.folder / CHECKPOINT_FILE
     device = compute_device(config)
+    _check_launcher(config)
     several = config.devices * config.nodes > 1
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -184,6 +201,10 @@ def fit(task: Task) -> None:
         log.info("resuming from %s", checkpoint)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
-        trainer.fit(task, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+        try:
+            resumed = checkpoint if checkpoint.exists() else None
+            trainer.fit(task, ckpt_path=resumed, weights_only=True)
+        except SIGTERMException:  # Left alone, it exits with status 0.
+            raise SystemExit(128 + signal.SIGTERM) from None
     # Every process leaves with the first one's weights and batch statistics.
     task.load_state_dict(torch.load(checkpoint, "cpu", weights_only=True)["state_dict"])

@@ -3,48 +3,109 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch.distributed
 
 from unspoof.data.manifest import Sample
 from unspoof.data.splits import count_samples
 from unspoof.errors import UnspoofError
-from unspoof.file_names import CONFIG_FILE, DATA_FILE
-from unspoof.files import atomic
-from unspoof.training.config import RunConfig
+from unspoof.file_names import CONFIG_FILE, DATA_FILE, SPEC_FILE
+from unspoof.files import atomic, exclusive
+from unspoof.inference.spec import find_model, model_digest
+from unspoof.parallel import ordered_map, usable_cores
+from unspoof.progress import logged
+from unspoof.training.config import RunConfig, TrainConfig
+from unspoof.training.models.backbones import weights_file
 
-# These may change between a kill and a resume.
+# These may change between a kill and a resume. A target is only read by the export.
 _MACHINE_KEYS = ("accelerator", "precision", "workers", "checkpoint_seconds")
+_RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+_EXPORT_KEYS = ("target_apcer", "target_bpcer")
 
 
-def open_run(folder: Path, config: RunConfig, samples: Sequence[Sample]) -> None:
-    """Start a run folder, or make sure that the one there is this same run."""
-    digest = hashlib.sha256()
-    for s in samples:
-        digest.update(ascii((os.path.basename(s.path), s.label, s.split, s.box)).encode())
-    settings = config.model_dump(mode="json")
-    data = {"fingerprint": digest.hexdigest(), "counts": count_samples(samples)}
-    if (folder / CONFIG_FILE).exists():
-        # A setting that the saved run lacks was at its default there.
-        saved = {name: field.default for name, field in type(config).model_fields.items()}
-        saved |= json.loads((folder / CONFIG_FILE).read_text(encoding="utf-8"))
-        changed = [k for k in settings if saved[k] != settings[k] and k not in _MACHINE_KEYS]
-        if json.loads((folder / DATA_FILE).read_text(encoding="utf-8")) != data:
-            changed.append("data")
-        if changed:
-            raise UnspoofError(
-                f"{folder} holds a run with different {', '.join(changed)}: "
-                "repeat its settings to resume it, or choose another folder"
-            )
+@contextmanager
+def open_run(
+    folder: Path, config: RunConfig, samples: Sequence[Sample], others: Sequence[Sample] = ()
+) -> Iterator[None]:
+    """Start a run folder, or make sure that the one there is this same run, and hold it.
+
+    `others` are rows from outside the manifest that the run learns from.
+    """
+    if any(os.environ.get(name, "0") != "0" for name in _RANK_VARIABLES):  # The first process does.
+        yield
         return
-    # Another process of this run may be writing the same two files just now.
-    if {path.name for path in folder.glob("[!.]*")} - {DATA_FILE, CONFIG_FILE}:
-        raise UnspoofError(f"{folder} is not empty and is not a run: choose another folder")
-    for name, content in ((DATA_FILE, data), (CONFIG_FILE, settings)):
-        with atomic(folder / name) as scratch:
-            scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    with exclusive(folder):
+        settings, data = config.model_dump(mode="json"), _describe_data(config, samples, others)
+        if (folder / CONFIG_FILE).exists():
+            _require_same(folder, type(config), settings, data)
+        elif {path.name for path in folder.glob("[!.]*")} - {DATA_FILE} or (
+            (folder / DATA_FILE).exists() and "fingerprint" not in _read(folder / DATA_FILE)
+        ):
+            raise UnspoofError(f"{folder} is not empty and is not a run: choose another folder")
+        if not (folder / SPEC_FILE).exists():
+            for name, content in ((DATA_FILE, data), (CONFIG_FILE, settings)):
+                with atomic(folder / name) as scratch:
+                    scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        yield
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        raise UnspoofError(f"{file.parent} is not a run: choose another folder") from None
+
+
+def _require_same(
+    folder: Path, kind: type[RunConfig], settings: dict[str, Any], data: dict[str, Any]
+) -> None:
+    # A setting that the saved run lacks was at its default there.
+    saved = {name: field.default for name, field in kind.model_fields.items()}
+    saved |= _read(folder / CONFIG_FILE)
+    free = _MACHINE_KEYS + _EXPORT_KEYS * (not (folder / SPEC_FILE).exists())
+    changed = [key for key in settings if saved[key] != settings[key] and key not in free]
+    if any(data.get(key) != value for key, value in _read(folder / DATA_FILE).items()):
+        changed.append("data")
+    if changed:
+        raise UnspoofError(
+            f"{folder} holds a run with different {', '.join(changed)}: "
+            "repeat its settings to resume it, or choose another folder"
+        )
+
+
+def _describe_data(
+    config: RunConfig, samples: Sequence[Sample], others: Sequence[Sample]
+) -> dict[str, Any]:
+    """`fingerprint` covers the rows, and `contents` every cell and byte that the run reads.
+
+    Neither depends on where the data is, so a run can move to another machine.
+    """
+    rows, contents = hashlib.sha256(), hashlib.sha256()
+    for s in samples:
+        rows.update(ascii((os.path.basename(s.path), s.label, s.split, s.box)).encode())
+    used = [sample for sample in (*samples, *others) if sample.split != "test"]
+    for s in used:
+        contents.update(ascii((s.box, s.species, s.subject, s.source, s.clip, s.extra)).encode())
+    paths = dict.fromkeys(path for s in used for path in (s.path, s.depth, s.ir) if path)
+    paths[str(weights_file(config.weights))] = None
+    checksums = ordered_map(_checksum, paths, usable_cores())
+    contents.update(ascii(list(logged(checksums, len(paths), "checking the files"))).encode())
+    if isinstance(config, TrainConfig) and config.teacher:
+        contents.update(model_digest(find_model(config.teacher)).encode())
+    return {
+        "fingerprint": rows.hexdigest(),
+        "contents": contents.hexdigest(),
+        "counts": count_samples(samples),
+    }
+
+
+def _checksum(path: str) -> int | None:
+    return zlib.crc32(Path(path).read_bytes()) if os.path.isfile(path) else None
 
 
 def make_once(file: Path, make: Callable[[], object]) -> None:

@@ -9,20 +9,17 @@ import torch
 from msgspec import structs
 from torch.utils.data import default_collate
 
-from unspoof.calibration.operating_point import (
-    choose_thresholds,
-    error_curve,
-    fit_calibration,
-    thresholds_at,
-)
 from unspoof.calibration.statistics import Statistics
+from unspoof.calibration.thresholds import default_thresholds, error_curve, fit_calibration
 from unspoof.data.manifest import Sample
 from unspoof.data.splits import count_samples
 from unspoof.errors import MediaError, UnspoofError
 from unspoof.file_names import DEV_SCORES_FILE, GRAPH_FILE
-from unspoof.inference.predictor import Prediction, Predictor, judge_all
+from unspoof.inference.predictor import Predictor
 from unspoof.inference.results import Result
-from unspoof.inference.spec import Calibration, Crop, Curve, Gates, Head, ModelSpec, Thresholds
+from unspoof.inference.spec import Calibration, Crop, Gates, Head, ModelSpec
+from unspoof.inference.targets import operating_point, thresholds_at, with_target
+from unspoof.inference.verdicts import Prediction, judge_faces, labelled_face
 from unspoof.media.images import load_plane
 from unspoof.parallel import ordered_map, usable_cores
 from unspoof.progress import logged
@@ -37,7 +34,6 @@ from unspoof.training.export.parity import MIN_AGREEMENT, agreement
 from unspoof.training.export.quantize import quantized
 from unspoof.training.models.classifier import Classifier, Exported
 
-DEFAULT_BPCER = 0.02
 _QUANTIZING_IMAGES = 64
 _STATISTICS_IMAGES = 600
 
@@ -54,22 +50,23 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
         _write_graph(
             network, examples, min(len(rows.labelled), _QUANTIZING_IMAGES), weights, folder
         )
-        reader = Predictor(folder, draft, threads=1)
-        photos = _read_dev(reader, config, rows.dev)
+        predictor = Predictor(folder, draft, threads=1)
+        photos = _read_dev(predictor, config, rows.dev)
         spec = _fitted(draft, config, rows.dev, photos)
-        agreed = agreement(network, reader, spec, config, rows.dev)
+        agreed = agreement(network, predictor, spec, config, rows.dev)
         log.info("the graph gives PyTorch's verdict on %.2f%% of dev", 100 * agreed)
         if agreed >= MIN_AGREEMENT:
             break
     else:
         raise UnspoofError(f"the exported graph matches PyTorch on only {agreed:.1%} of dev")
     results = (
-        Result("error", None, faces) if isinstance(faces, str) else judge_all(faces, spec)
+        Result("error", None, faces) if isinstance(faces, str) else judge_faces(faces, spec)
         for faces in photos
     )
     write_scores(folder / DEV_SCORES_FILE, rows.dev, ([answer_cells(r)] for r in results))
     count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
-    _statistics(reader, examples, count).write(folder)
+    _statistics(predictor, examples, count).write(folder)
+    log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
     spec.training.update(weights=weights, agreement=agreed)
     spec.write(folder)
 
@@ -113,7 +110,7 @@ def _write_graph(
 
 
 def _read_dev(
-    reader: Predictor, config: TrainConfig, dev: Sequence[Sample]
+    predictor: Predictor, config: TrainConfig, dev: Sequence[Sample]
 ) -> list[list[Prediction] | str]:
     """Each photo's faces as a check would find them, or why it cannot be read."""
 
@@ -121,7 +118,7 @@ def _read_dev(
         try:
             planes = [load_plane(getattr(sample, name)) for name in config.planes]
             frame = read_frame(sample, config.working_side)
-            faces = reader.read(frame, None if config.gates else sample.box, planes)
+            faces = predictor.predict(frame, None if config.gates else sample.box, planes)
         except MediaError as error:
             log.warning("skipped %s", error)
             return "the photo cannot be read"
@@ -139,7 +136,8 @@ def _fitted(
     readable = [(s, f) for s, f in zip(dev, photos, strict=True) if not isinstance(f, str)]
     live = np.array([sample.label == "live" for sample, _ in readable], bool)
     faces = [found for _, found in readable]
-    logits = np.array([found[0].logit if found else np.nan for found in faces])
+    subjects = map(labelled_face, faces, live)
+    logits = np.array([face.logit if face else np.nan for face in subjects])
     scored = np.isfinite(logits)
     if len(set(live[scored])) < 2:
         raise UnspoofError(
@@ -147,28 +145,20 @@ def _fitted(
         )
     calibration = fit_calibration(logits[scored], live[scored])
     curve = error_curve(faces, live, calibration)
-    thresholds = _thresholds(curve, config)
-    log.info("live from a score of %.4g: %s", thresholds.live, thresholds.rule)
-    return structs.replace(draft, calibration=calibration, curve=curve, thresholds=thresholds)
-
-
-def _thresholds(curve: Curve, config: TrainConfig) -> Thresholds:
-    bpcer = None if config.target_apcer else config.target_bpcer or DEFAULT_BPCER
+    thresholds = default_thresholds(curve)
+    spec = structs.replace(draft, calibration=calibration, curve=curve, thresholds=thresholds)
     try:
-        chosen = choose_thresholds(curve, config.target_apcer, bpcer)
+        return with_target(spec, config.target_apcer, config.target_bpcer)
     except UnspoofError as error:
-        log.warning("%s", error)
-        return thresholds_at(0.5, f"even odds, as {error}")
-    if chosen.live < 0.5 and not (config.target_apcer or config.target_bpcer):
-        # Unless asked, never call live what the model holds more likely to be an attack.
-        return thresholds_at(0.5, f"even odds, as a BPCER of {bpcer:g} would take less")
-    return chosen
+        raise UnspoofError(f"{error}. Repeat the command with another target, or none") from None
 
 
-def _statistics(reader: Predictor, examples: Draws, count: int) -> Statistics:
+def _statistics(predictor: Predictor, examples: Draws, count: int) -> Statistics:
     def embed(index: int) -> np.typing.NDArray[np.float32]:
         example = examples[index]
-        return reader.run(np.asarray(example["pixels"]), np.asarray(example["face"]))[0]
+        return predictor.classifier.run(np.asarray(example["pixels"]), np.asarray(example["face"]))[
+            0
+        ]
 
     embeddings = ordered_map(embed, range(count), usable_cores())
     return Statistics.of(np.array(list(logged(embeddings, count, "class statistics")), float))

@@ -24,7 +24,7 @@ _ROUNDING = 1e-3
 
 def agreement(
     network: Classifier,
-    reader: Predictor,
+    predictor: Predictor,
     spec: ModelSpec,
     config: TrainConfig,
     dev: Sequence[Sample],
@@ -32,8 +32,8 @@ def agreement(
     """The share of dev crops that both give the same verdict: live, attack or undecided."""
 
     def graph_logit(example: Example) -> float:
-        return reader.logit(
-            reader.run(np.asarray(example["pixels"]), np.asarray(example["face"]))[0]
+        return predictor.classifier.logit(
+            predictor.classifier.run(np.asarray(example["pixels"]), np.asarray(example["face"]))[0]
         )
 
     def verdict(logit: float) -> int:

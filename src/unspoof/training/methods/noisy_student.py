@@ -11,7 +11,7 @@ from unspoof.data.manifest import Sample
 from unspoof.errors import MediaError, UnspoofError
 from unspoof.file_names import TEACHER_SCORES_FILE
 from unspoof.files import atomic
-from unspoof.inference.checker import Checker
+from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.spec import sigmoid
 from unspoof.progress import logged
 from unspoof.training.config import TrainConfig
@@ -53,17 +53,17 @@ def select_confident(
 def _score(teacher: str | Path, rows: Sequence[Sample], config: TrainConfig, file: Path) -> None:
     """Without noise, and before calibration, which has seen dev."""
 
-    def predict(checker: Checker, sample: Sample) -> float:
-        crop = checker.spec.crop
+    def predict(predictor: Predictor, sample: Sample) -> float:
+        crop = predictor.spec.crop
         try:
             view = read_scene(sample, as_teacher, crop.planes).view(crop.scale, crop.size)
         except MediaError as error:
             log.warning("skipped %s", error)
             return np.nan
-        return sigmoid(checker.reader.logit(checker.reader.embed(view)[0]))
+        return sigmoid(predictor.classifier.logit(predictor.classifier.embed(view)[0]))
 
-    checker = Checker(teacher, threads=1)
-    as_teacher = config.model_copy(update={"working_side": checker.spec.crop.working_side})
-    scores = list(logged(checker.map(predict, rows), len(rows), "asking the teacher"))
+    predictor = Predictor(*open_model(teacher), threads=1)
+    as_teacher = config.model_copy(update={"working_side": predictor.spec.crop.working_side})
+    scores = list(logged(predictor.map(predict, rows), len(rows), "asking the teacher"))
     with atomic(file) as scratch:
         np.save(scratch, np.array(scores))

@@ -11,10 +11,14 @@ from unspoof.errors import UnspoofError
 from unspoof.file_names import WEIGHTS_FILE
 
 
+def weights_file(weights: str) -> Path:
+    return Path(weights) / WEIGHTS_FILE if Path(weights).is_dir() else Path(weights)
+
+
 def load_backbone(name: str, weights: str, **options: Any) -> Any:
     """A timm model with the hub's weights, a local copy of them, or random ones."""
     if weights not in ("hub", "random"):
-        file = Path(weights) / WEIGHTS_FILE if Path(weights).is_dir() else Path(weights)
+        file = weights_file(weights)
         if not file.is_file():
             raise UnspoofError(f"weights: {file} does not exist")
         options["pretrained_cfg_overlay"] = {"file": str(file)}

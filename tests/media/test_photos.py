@@ -2,29 +2,24 @@
 
 import io
 import struct
+import threading
 import zlib
 
 import av
 import numpy as np
 import pillow_heif
 import pytest
-from helpers import encoded, portrait, replay
-from PIL import Image
+from helpers import encoded, heic, portrait, replay, side_by_side
+from PIL import Image, ImageFile, PngImagePlugin
 
 from unspoof import LimitError, MediaError, UnspoofError
 from unspoof.media.images import load_photo
+from unspoof.media.pillow_settings import own_settings
 
 Turn = Image.Transpose
 # What a camera stores, for each EXIF orientation.
 STORED = {2: Turn.FLIP_LEFT_RIGHT, 3: Turn.ROTATE_180, 4: Turn.FLIP_TOP_BOTTOM, 5: Turn.TRANSPOSE}
 STORED |= {6: Turn.ROTATE_90, 7: Turn.TRANSVERSE, 8: Turn.ROTATE_270}
-
-
-def heic(image, **options):
-    buffer = io.BytesIO()
-    options |= {"quality": 80, "enc_params": {"preset": "ultrafast"}}
-    pillow_heif.encode("RGB", image.size, image.tobytes(), buffer, **options)
-    return buffer.getvalue()
 
 
 def png16(image):
@@ -33,7 +28,28 @@ def png16(image):
     return bytes(codec.encode(av.VideoFrame.from_image(image).reformat(format="rgb48be"))[0])
 
 
+def noted_png(image):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "x" * 1_200_000, zip=True)
+    content = encoded(image, "PNG", pnginfo=notes)
+    return content.replace(b"com.adobe", b"bad.check")
+
+
+def odd_exif(image):
+    """Turned, with a resolution that is stored as text."""
+    tags = struct.pack("<HHHIIHHI4sI", 2, 274, 3, 1, 6, 282, 2, 3, b"72\0\0", 0)
+    return encoded(image.rotate(90, expand=True), exif=b"Exif\0\0II*\0\x08\0\0\0" + tags)
+
+
 FORMS = {
+    "no end marker": lambda image: encoded(image)[:-2],
+    "short JFIF": lambda image: b"\xff\xd8\xff\xe0\0\x06JFIF" + encoded(image)[2:],
+    "odd EXIF": odd_exif,
+    "broken EXIF": lambda image: encoded(image, "WEBP", exif=b"garbagegarbage"),
+    "long notes": noted_png,
+    "XMP orientation": lambda image: encoded(image, xmp=b'<a tiff:Orientation="6"/>'),
+    "overshooting floats": lambda image: np.asarray(image) / 254 - 0.001,
+    "bytes in uint16": lambda image: np.asarray(image, np.uint16),
     "progressive": lambda image: encoded(image, progressive=True),
     "cmyk": lambda image: encoded(image.convert("CMYK")),
     "multi-picture": lambda image: encoded(
@@ -127,6 +143,8 @@ def test_sixteen_bit_grey_keeps_its_levels():
         (np.full((48, 64, 3), -1.5), "must lie in"),
         (np.full((48, 64, 3), np.nan), "must lie in"),
         (np.zeros((48, 64, 3), bool), "bool"),
+        (np.full((48, 64, 3), 1023, np.uint16), "10, 12 or 16 bits"),
+        (encoded(portrait())[:-300], "cut off"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -159,3 +177,55 @@ def test_damaged_files_give_a_verdict_or_a_media_error():
                 assert load_photo(content.tobytes()).image.mode == "RGB"
             except MediaError as error:
                 assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("format", "options"),
+    [("PNG", {}), ("PNG", {"default_image": True}), ("WEBP", {}), ("AVIF", {}), ("TIFF", {})],
+)
+def test_a_file_with_hidden_frames_is_refused(format, options):
+    first, second = portrait().reduce(8), replay().reduce(8)
+    first.save(file := io.BytesIO(), format, save_all=True, append_images=[second], **options)
+    with pytest.raises(MediaError, match="animated or has several pages"):
+        load_photo(file.getvalue())
+
+
+def test_a_thumbnail_is_never_decoded_in_the_photos_place():
+    stripes = np.zeros((256, 256, 3), np.uint8)
+    stripes[::2] = 255
+    heif = pillow_heif.from_pillow(Image.fromarray(stripes))
+    heif.save(file := io.BytesIO(), thumbnails=[64], quality=90)
+    expected = load_photo(file.getvalue(), None).image.reduce(4)
+    assert load_photo(file.getvalue(), 64).image.tobytes() == expected.tobytes()
+
+
+def test_a_second_picture_under_transparent_pixels_is_refused():
+    both, alpha = side_by_side(portrait(), replay()), Image.new("L", (1280, 480))
+    alpha.paste(255, (0, 0, 640, 480))
+    both.putalpha(alpha)
+    with pytest.raises(MediaError, match="hides a picture"):
+        load_photo(encoded(both, "PNG"))
+
+
+@pytest.mark.parametrize("form", ["progressive", "alpha", "webp", "tiff", "bmp"])
+def test_the_hosts_pillow_settings_change_nothing(checker, form, monkeypatch):
+    content = FORMS[form](portrait())
+    expected = checker.check(content, (240, 100, 170, 200))
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert checker.check(content, (240, 100, 170, 200)) == expected
+    with pytest.raises(MediaError):
+        checker.check(content[:-3000])
+    assert ImageFile.LOAD_TRUNCATED_IMAGES is True and type(Image.MAX_IMAGE_PIXELS) is int
+
+
+def test_the_hosts_own_threads_keep_its_settings_during_a_decode(monkeypatch):
+    content, sizes = encoded(portrait())[:-3000], []
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    host = threading.Thread(
+        target=lambda: sizes.append(Image.open(io.BytesIO(content)).copy().size)
+    )
+    with own_settings(10**6):
+        host.start()
+        host.join()
+    assert sizes == [(640, 480)]

@@ -3,7 +3,7 @@ import signal
 import subprocess
 import sys
 
-from helpers import command, encoded, json_lines, portrait, replay, run
+from helpers import command, encoded, handheld, json_lines, portrait, replay, run, write_video
 from PIL import Image
 
 import unspoof
@@ -60,11 +60,20 @@ def test_folders_skip_other_files_and_explain_keeps_same_names_apart(tmp_path):
         "in/\x1b[2J.jpg",
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_bytes(encoded(portrait()))
+        (tmp_path / name).write_bytes(b"text" if "notes" in name else encoded(portrait()))
     process = run("check", "in", "--explain", "why", cwd=tmp_path)
     assert process.returncode == 0 and "\x1b" not in process.stdout
     assert "skipped 2 non-media files" in process.stderr
     assert [Image.open(file).size for file in (tmp_path / "why").iterdir()] == [(640, 480)] * 3
+
+
+def test_a_folder_hides_no_picture_behind_its_name_or_format(tmp_path):
+    portrait().save(tmp_path / "live.jpg")
+    replay().save(tmp_path / "attack.dat", "JPEG")
+    replay().save(tmp_path / "attack.gif")
+    write_video(tmp_path / "attack.3gp", handheld(replay(), 12))
+    verdicts = [line["verdict"] for line in json_lines(run("check", "--json", tmp_path))]
+    assert verdicts == ["attack", "attack", "error", "live"]
 
 
 def test_a_check_loads_no_extra_and_turns_telemetry_off():

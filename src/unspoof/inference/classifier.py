@@ -1,0 +1,42 @@
+"""A model folder's network and heads."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unspoof.errors import UnspoofError
+from unspoof.file_names import GRAPH_FILE
+from unspoof.inference.crop import View
+from unspoof.inference.runtime import Device, open_session
+from unspoof.inference.spec import ModelSpec
+
+Floats = NDArray[np.float32]
+
+
+class ClassifierGraph:
+    def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
+        self._spec = spec
+        self._session = open_session(folder / GRAPH_FILE, threads, device)
+        self._weights = np.array(spec.head.weights, np.float32)
+        self._face_weights = np.array(spec.face_head.weights if spec.face_head else (), np.float32)
+        shapes = {item.name: item.shape for item in self._session.get_inputs()}
+        pixels = [1, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
+        if shapes != {"pixels": pixels, "face": [1, 4], "head": [len(self._weights)]}:
+            raise UnspoofError(f"the graph and the description in {folder} do not belong together")
+
+    def embed(self, view: View) -> tuple[Floats, Floats]:
+        """A crop's embedding, and each patch's evidence."""
+        return self.run(view.pixels(), np.array(view.face, np.float32))
+
+    def run(self, pixels: NDArray[np.uint8], face: Floats) -> tuple[Floats, Floats]:
+        inputs = {"pixels": pixels[None], "face": face[None], "head": self._weights}
+        embedding, evidence = self._session.run(["embedding", "evidence"], inputs)
+        return embedding[0], evidence[0]
+
+    def logit(self, embedding: Floats) -> float:
+        return float(embedding @ self._weights) + self._spec.head.bias
+
+    def is_no_face(self, embedding: Floats) -> bool:
+        head = self._spec.face_head
+        return head is not None and float(embedding @ self._face_weights) + head.bias < 0

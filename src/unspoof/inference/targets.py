@@ -1,0 +1,89 @@
+"""Looking up a target error rate on a model's stored curve."""
+
+import bisect
+import logging
+import math
+from typing import NamedTuple
+
+from msgspec import structs
+
+from unspoof.errors import UnspoofError
+from unspoof.inference.spec import Curve, ModelSpec, Thresholds
+
+EVEN_ODDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class OperatingPoint(NamedTuple):
+    """The live threshold, and its error rates on the model's held-out photos, if it has any."""
+
+    threshold: float
+    apcer: float | None
+    bpcer: float | None
+
+    def __str__(self) -> str:
+        rates = "with no held-out photos to measure it on"
+        if self.apcer is not None and self.bpcer is not None:
+            rates = f"with APCER {self.apcer:.2%} and BPCER {self.bpcer:.2%} on held-out photos"
+        return f"live from a score of {self.threshold:.4g}, {rates}"
+
+
+def operating_point(spec: ModelSpec) -> OperatingPoint:
+    """Between two points of the curve, each rate is the worse of theirs."""
+    live, curve = spec.thresholds.live, spec.curve
+    if curve is None:
+        return OperatingPoint(live, None, None)
+    below = bisect.bisect_right(curve.thresholds, live) - 1
+    above = bisect.bisect_left(curve.thresholds, live)
+    apcer = curve.apcer[below] if below >= 0 else 1.0
+    return OperatingPoint(live, apcer, curve.bpcer[above] if above < len(curve.bpcer) else 1.0)
+
+
+def attack_threshold(live: float) -> float:
+    """A face is an attack below even odds, and at least one logit under the live threshold."""
+    return min(EVEN_ODDS, live / (live + math.e * (1 - live)))
+
+
+def thresholds_at(live: float, rule: str) -> Thresholds:
+    return Thresholds(live=live, attack=attack_threshold(live), rule=rule)
+
+
+def with_target(spec: ModelSpec, apcer: float | None, bpcer: float | None) -> ModelSpec:
+    """The model at a target rate, if one is given. A target APCER can only make it stricter."""
+    if apcer is None and bpcer is None:
+        return spec
+    thresholds = choose_thresholds(spec.curve, apcer, bpcer)
+    if apcer is None or thresholds.live > spec.thresholds.live:
+        spec = structs.replace(spec, thresholds=thresholds)
+    log.info("%s", operating_point(spec))
+    return spec
+
+
+def choose_thresholds(curve: Curve | None, apcer: float | None, bpcer: float | None) -> Thresholds:
+    """From even odds up: the lowest point that meets an APCER, or the highest for a BPCER."""
+    if (apcer is None) == (bpcer is None):
+        raise UnspoofError("give a target APCER or a target BPCER, not both")
+    name, target = ("APCER", apcer) if apcer is not None else ("BPCER", bpcer)
+    if target is None or not 0 < target < 1:
+        raise UnspoofError(f"the target {name} is a fraction between 0 and 1, such as 0.01")
+    if curve is None:
+        raise UnspoofError(f"this model has no held-out scores to set a target {name} by")
+    kind, photos = ("attack", curve.attack_photos) if apcer else ("live", curve.live_photos)
+    # With fewer than 3 / target photos, even no error at all does not show the target (95%).
+    if photos < (needed := math.ceil(3 / target - 1e-9)):
+        raise UnspoofError(
+            f"{photos} held-out {kind} photos are too few to support a target {name} of "
+            f"{target:g}: it takes at least {needed}"
+        )
+    points = zip(curve.thresholds, curve.apcer if apcer else curve.bpcer, strict=True)
+    rates = {threshold: rate for threshold, rate in points if threshold >= EVEN_ODDS}
+    meeting = [threshold for threshold, rate in rates.items() if rate <= target]
+    if not meeting:
+        raise UnspoofError(
+            f"no threshold of {EVEN_ODDS} or more keeps the {name} at {target:g}: "
+            f"the lowest is {min(rates.values(), default=1):.3g}, counting undecided photos"
+        )
+    end, threshold = ("lowest", min(meeting)) if apcer else ("highest", max(meeting))
+    rule = f"the {end} threshold with {name} <= {target:g} on {photos} held-out {kind} photos"
+    return thresholds_at(threshold, rule)

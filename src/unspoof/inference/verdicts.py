@@ -1,0 +1,64 @@
+"""From what the networks say of a face to its verdict, and from faces to a frame's."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unspoof.geometry import Box
+from unspoof.inference.classifier import Floats
+from unspoof.inference.results import Face, HeatMap, Result, Verdict
+from unspoof.inference.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One face as the networks saw it. Boxes are in the given photo's pixels."""
+
+    box: Box
+    logit: float
+    problem: str | None  # The reason code of a gate that it fails.
+    embedding: Floats
+    heat_map: HeatMap | None = None
+
+    def without_features(self) -> "Prediction":
+        """A light copy, for keeping many."""
+        return replace(self, embedding=np.empty(0, np.float32), heat_map=None)
+
+
+def labelled_face(predictions: Sequence[Prediction], live: bool) -> Prediction | None:
+    """The face that a photo's label is about. Beside an attack, its holder may show too."""
+    usable = [face for face in predictions if math.isfinite(face.logit)]
+    if live or not usable:
+        return usable[0] if usable else None
+    return min(usable, key=lambda face: face.logit)
+
+
+def judge_face(prediction: Prediction, spec: ModelSpec) -> Face:
+    if not math.isfinite(prediction.logit):
+        return Face("undecided", None, prediction.problem or "no_score", box=prediction.box)
+    score = spec.calibration.probability(prediction.logit)
+    reason = prediction.problem
+    if reason is None and spec.thresholds.attack <= score < spec.thresholds.live:
+        reason = "uncertain"
+    verdict: Verdict = "live" if score >= spec.thresholds.live else "attack"
+    return Face(
+        "undecided" if reason else verdict,
+        score,
+        reason,
+        box=prediction.box,
+        heat_map=prediction.heat_map,
+    )
+
+
+def judge_faces(predictions: Sequence[Prediction], spec: ModelSpec) -> Result:
+    return combine(tuple(judge_face(prediction, spec) for prediction in predictions))
+
+
+def combine(faces: tuple[Face, ...]) -> Result:
+    """An image is an attack if any face is. Otherwise its largest face decides."""
+    if not faces:
+        return Result("undecided", None, "no_face")
+    decider = next((face for face in faces if face.verdict == "attack"), faces[0])
+    return Result(decider.verdict, decider.score, decider.reason, faces=faces)

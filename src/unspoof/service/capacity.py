@@ -1,0 +1,131 @@
+"""Sharing a worker's memory and cores, so that no upload can exhaust or monopolise them."""
+
+import asyncio
+import ctypes
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
+from threading import Event
+from typing import TypeVar
+
+from starlette.exceptions import HTTPException
+
+from unspoof.errors import LimitError, UnspoofError, require
+from unspoof.media.images import decoding_bytes
+from unspoof.media.sources import is_video
+from unspoof.parallel import usable_cores
+from unspoof.service.settings import Settings
+
+Outcome = TypeVar("Outcome")
+
+_RESTING_BYTES = 250_000_000  # Python, the libraries and the model.
+_LIGHT_BYTES = 40_000_000  # Enough to decode any ordinary JPEG.
+_LIGHT_UPLOAD_BYTES = 10_000_000
+_PROBE_BYTES = 300_000_000  # Reading a video's header may decode a frame or two.
+_HEAVY_THREADS = 2
+_M_MMAP_THRESHOLD = -3
+
+
+def busy() -> HTTPException:
+    return HTTPException(503, "the service is busy: try again", {"Retry-After": "1"})
+
+
+class Capacity:
+    """Ordinary photos have threads and memory of their own. Videos and huge photos share the rest.
+
+    Use it from the worker's event loop alone.
+    """
+
+    def __init__(self, settings: Settings, working_side: int) -> None:
+        self._settings, self._side = settings, working_side
+        spare = settings.max_memory_bytes - _RESTING_BYTES
+        cores = max(usable_cores() // settings.workers, 1)
+        threads = max(min(cores, spare // 4 // _LIGHT_BYTES), 1)
+        self.upload_bytes = min(4 * settings.max_upload_bytes, spare // 4)
+        self._heavy_bytes = spare - threads * _LIGHT_BYTES - self.upload_bytes * 9 // 8
+        if self._heavy_bytes < _PROBE_BYTES or self.upload_bytes < settings.max_upload_bytes:
+            raise UnspoofError(
+                f"{settings.max_memory_bytes / 1e6:g} MB is too little memory for uploads of "
+                f"{settings.max_upload_bytes / 1e6:g} MB: raise --max-memory-mb"
+            )
+        self._light, self._heavy = ThreadPoolExecutor(threads), ThreadPoolExecutor(_HEAVY_THREADS)
+        self._heavy_uploads: list[int] = []
+        self._reserved: list[int] = []
+        self._queue, self._released = asyncio.Lock(), asyncio.Event()
+        if sys.platform == "linux":
+            # Otherwise glibc keeps each thread's largest buffers after they are freed.
+            with suppress(AttributeError):
+                ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 4_000_000)
+
+    async def run(self, content: bytes, work: Callable[[Event], Outcome]) -> Outcome:
+        """Run `work` on an upload once there is room. Its event is set if this is cancelled."""
+        if len(content) <= _LIGHT_UPLOAD_BYTES and not is_video(content):
+
+            def if_light(cancel: Event) -> list[Outcome]:
+                return [work(cancel)] if self._cost(content) <= _LIGHT_BYTES else []
+
+            if done := await _on_thread(self._light, if_light):
+                return done[0]
+        with self._heavy_place(len(content)):
+            async with self._reserving(_PROBE_BYTES if is_video(content) else 2 * len(content)):
+                cost = await _on_thread(self._heavy, lambda _: self._cost(content))
+            if cost > self._heavy_bytes:
+                raise LimitError(
+                    f"decoding it takes {cost / 1e6:.0f} MB, and this service allows "
+                    f"{self._heavy_bytes / 1e6:.0f} MB: send it at a lower resolution"
+                )
+            async with self._reserving(cost):
+                return await _on_thread(self._heavy, work)
+
+    def close(self) -> None:
+        for pool in (self._light, self._heavy):
+            pool.shutdown(cancel_futures=True)
+
+    def _cost(self, content: bytes) -> int:
+        if not is_video(content):
+            return decoding_bytes(content, self._side)
+        require("video", "Reading video")
+        from unspoof.media.video import Video
+
+        return Video(content).decoding_bytes()
+
+    @contextmanager
+    def _heavy_place(self, size: int) -> Iterator[None]:
+        """Heavy uploads may hold half of the places, and three quarters of the bytes."""
+        held = self._heavy_uploads
+        full = 2 * len(held) >= self._settings.max_requests
+        if held and (full or sum(held) + size > self.upload_bytes * 3 // 4):
+            raise busy()
+        held.append(size)
+        try:
+            yield
+        finally:
+            held.remove(size)
+
+    @asynccontextmanager
+    async def _reserving(self, size: int) -> AsyncIterator[None]:
+        async with self._queue:  # First come, first served.
+            while self._reserved and sum(self._reserved) + size > self._heavy_bytes:
+                self._released.clear()
+                await self._released.wait()
+            self._reserved.append(size)
+        try:
+            yield
+        finally:
+            self._reserved.remove(size)
+            self._released.set()
+
+
+async def _on_thread(pool: ThreadPoolExecutor, work: Callable[[Event], Outcome]) -> Outcome:
+    """If cancelled, tell the work to stop, and hold its memory until it has."""
+    cancel = Event()
+    job = pool.submit(work, cancel)
+    future = asyncio.wrap_future(job)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        cancel.set()
+        if not job.cancel():
+            await asyncio.gather(future, return_exceptions=True)
+        raise
