@@ -12,19 +12,32 @@ from unspoof.data.manifest import Sample, read_manifest, write_manifest
 # How often a source's rows are drawn, against a webcam's. Tight crops have no context, and
 # the product answers them with "move back"; tight portraits add people, not cameras.
 WEIGHTS = {"crops": 0.25, "fairface": 0.6, "pixabay": 0.6, "london": 1.3, "us_house": 1.6}
+WEIGHTS |= {"hagrid": 4, "room": 0.8, "artwork": 2}
 DEV_STRIDE = 3  # Neighbouring frames of a burst are near copies.
+CROSS_SET = "celeba_spoof"  # Only ever measured on.
+# The sources whose stated terms allow commercial use.
+COMMERCIAL = {"london", "us_house", "fairface", "pixabay", "hagrid", "grocery", "clothing"}
+COMMERCIAL |= {"room01", "room16", "room24", "room36", "room51", "webcam18"}
 
 
 def with_sources(samples: list[Sample], corpus: Path) -> list[Sample]:
     return [replace(s, source=Path(s.path).relative_to(corpus).parts[0]) for s in samples]
 
 
-def finder_rows(faces: list[Sample]) -> list[Sample]:
+def finder_rows(faces: list[Sample], samples: list[Sample]) -> list[Sample]:
     """Favour the sources with many people, and the photos with animals."""
-    weights = {"fairface": "3", "pixabay": "3", "us_house": "2", "imagenet": "4", "coco": "2"}
+    weights = {"fairface": 2, "pixabay": 2, "us_house": 2, "imagenet": 4, "coco": 2, "hagrid": 3}
+    weights |= {"crops": 0.4, "room": 0.7}
+    # A box with no landmarks is often a hand, unless it is the face that the photo is about.
+    subjects = {(row.path, row.box) for row in samples}
+    doubtful = {
+        row.path
+        for row in faces
+        if row.box and not row.extra["nose_x"] and (row.path, row.box) not in subjects
+    }
     for row in faces:
-        row.extra["weight"] = weights.get(row.source, "0.4" if "crops" in row.source else "1")
-    return faces
+        row.extra["weight"] = str(weights.get(row.source.rstrip("0123456789"), 1))
+    return [row for row in faces if row.split != "train" or row.path not in doubtful]
 
 
 def classifier_rows(corpus: Path, faces: list[Sample]) -> list[Sample]:
@@ -38,7 +51,7 @@ def classifier_rows(corpus: Path, faces: list[Sample]) -> list[Sample]:
                 row.species = "mixed" if row.label == "attack" else ""
             row.extra["weight"] = str(WEIGHTS.get(row.source.rstrip("0123456789"), 1))
             rows.append(row)
-        elif row.split == "dev" and row.extra["framing"] == "full":
+        elif row.split == "dev" and row.extra["framing"] == "full" and row.source != CROSS_SET:
             rows += [row] * (not row.clip or number % DEV_STRIDE == 0)
     # Bystanders in live frames are live too, and are small and off centre as attacks often are.
     # In attack frames the other faces may be either, so they stay unlabelled, for a teacher.
@@ -54,11 +67,14 @@ def classifier_rows(corpus: Path, faces: list[Sample]) -> list[Sample]:
 def main(corpus: Path) -> None:
     faces = with_sources(read_manifest(corpus / "faces.csv"), corpus)
     tables = {"classifier": classifier_rows(corpus, faces)}
-    tables["finder"] = finder_rows(faces)
+    tables["finder"] = finder_rows(faces, read_manifest(corpus / "samples.csv"))
     for name, rows in tables.items():
         write_manifest(rows, corpus / f"{name}.csv")
         # For measuring the recipe on a kind of attack that it never saw.
         write_manifest([s for s in rows if s.source != "nuaa"], corpus / f"{name}_no_nuaa.csv")
+        # The dev rows only set the threshold, which needs attacks that these sources lack.
+        clean = [s for s in rows if s.source in COMMERCIAL or s.split == "dev"]
+        write_manifest(clean, corpus / f"{name}_commercial.csv")
 
 
 if __name__ == "__main__":

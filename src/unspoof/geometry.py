@@ -1,5 +1,6 @@
 """Boxes, and the region that the classifier sees around a face."""
 
+import math
 from typing import NamedTuple
 
 
@@ -69,13 +70,21 @@ class Box(NamedTuple):
         return shared / (self.area + other.area - shared) if shared else 0.0
 
 
-def context_region(face: Box, size: tuple[int, int], scale: float) -> Box:
+class Pose(NamedTuple):
+    """Degrees: the nose to the image's right, the nose up, and the head tilted clockwise."""
+
+    yaw: float
+    pitch: float
+    roll: float
+
+
+def context_region(face: Box, size: tuple[int, int], scale: float, max_aspect: float | None) -> Box:
     """A square `scale` times the face, capped to the image and shifted to stay inside it.
 
-    Capping may leave it up to 4:3, so that the sides of a webcam's frame still show.
+    Capping stretches it, so that the frame's sides still show, up to any `max_aspect`.
     """
-    side = scale * max(face.w, face.h)
-    width, height = (min(side, own, min(size) * 4 / 3) for own in size)
+    side = min(scale * max(face.w, face.h), min(size) * (max_aspect or math.inf))
+    width, height = (min(side, own) for own in size)
     return window_on(face, width, height, size)
 
 

@@ -1,4 +1,4 @@
-"""Refitting a model's head to one camera, while changing it as little as possible elsewhere."""
+"""Refitting a model's heads to one camera, while changing it as little as possible elsewhere."""
 
 import math
 import os
@@ -19,10 +19,10 @@ from unspoof.calibration.statistics import Statistics
 from unspoof.calibration.thresholds import error_curve
 from unspoof.data.manifest import LABELS, Sample, read_manifest, sample_planes
 from unspoof.errors import MediaError, UnspoofError, require
-from unspoof.file_names import FINDER_FILE, GRAPH_FILE, STATISTICS_FILE
+from unspoof.file_names import FINDER_FILE, GRAPH_FILE, LANDMARKS_FILE, STATISTICS_FILE
 from unspoof.files import atomic
 from unspoof.inference.predictor import Predictor, open_model
-from unspoof.inference.spec import Head, ModelSpec
+from unspoof.inference.spec import ModelSpec
 from unspoof.inference.targets import operating_point, with_target
 from unspoof.inference.verdicts import Prediction, judge_faces, labelled_face
 from unspoof.media.sources import is_video
@@ -88,7 +88,11 @@ def adapt(
     subjects = [(photo.path, photo.live, photo.subject) for photo in fitted if photo.subject]
     notes += check_labels(subjects, base)
     held_out = _cross_validate(fitted, base, statistics)
-    changes: dict[str, object] = {"head": _fit_head(fitted, base, statistics), "curve": None}
+    shift = _fit_shift(fitted, base, statistics)
+    heads = tuple(
+        structs.replace(h, weights=tuple((h.weights + shift).tolist())) for h in base.heads
+    )
+    changes: dict[str, object] = {"heads": heads, "curve": None}
     if held_out:
         live = np.array([new.live for _, new in held_out])
         if live.any() and not live.all():
@@ -104,7 +108,7 @@ def adapt(
         notes.append(f"It is {operating_point(spec)}. They chose it, which flatters it.")
     with atomic(folder.resolve()) as scratch:
         scratch.mkdir()
-        for name in (GRAPH_FILE, STATISTICS_FILE, FINDER_FILE):
+        for name in (GRAPH_FILE, STATISTICS_FILE, FINDER_FILE, LANDMARKS_FILE):
             if (predictor.folder / name).exists():
                 shutil.copyfile(predictor.folder / name, scratch / name)
         spec.write(scratch)
@@ -166,8 +170,8 @@ def _embeddings(photos: Sequence[_Photo]) -> Doubles:
     return np.array([photo.subject.embedding for photo in photos if photo.subject], np.float64)
 
 
-def _fit_head(photos: Sequence[_Photo], base: ModelSpec, statistics: Statistics) -> Head:
-    """Move the photos to their side of the live threshold.
+def _fit_shift(photos: Sequence[_Photo], base: ModelSpec, statistics: Statistics) -> Doubles:
+    """What to add to every head's weights, to move the photos to their side of the live threshold.
 
     The penalty is the mean square change of the logit on the model's own training data.
     """
@@ -175,9 +179,9 @@ def _fit_head(photos: Sequence[_Photo], base: ModelSpec, statistics: Statistics)
         by_label = ([p for p in photos if p.live == live] for live in (True, False))
         photos = [p for own in by_label for p in own[:: math.ceil(2 * len(own) / _MAX_FITTED)]]
     embeddings, live = _embeddings(photos), np.array([photo.live for photo in photos])
-    weights, calibration = np.array(base.head.weights), base.calibration
+    logits, calibration = np.array([p.subject.logit for p in photos if p.subject]), base.calibration
     threshold = min(max(base.thresholds.live, 1e-6), 1 - 1e-6)
-    logits = calibration.scale * (embeddings @ weights + base.head.bias) + calibration.offset
+    logits = calibration.scale * logits + calibration.offset
     margins = logits - math.log(threshold / (1 - threshold))
     # The best change lies in the span of the photos, so the problem is only as large as they are.
     span = statistics.solve(embeddings)
@@ -185,8 +189,7 @@ def _fit_head(photos: Sequence[_Photo], base: ModelSpec, statistics: Statistics)
     kept = values > 1e-9 * values.max()
     roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
     solution = fit_logistic(vectors * roots, live * 1.0, balanced_weights(live), _PENALTY, margins)
-    change = (vectors / roots) @ solution @ span / calibration.scale
-    return Head(weights=tuple((weights + change).tolist()), bias=base.head.bias)
+    return np.asarray((vectors / roots) @ solution @ span / calibration.scale)
 
 
 def scene_groups(embeddings: Doubles, clips: Sequence[str]) -> NDArray[np.intp]:
@@ -213,14 +216,16 @@ def _cross_validate(
         for fold in range(min(len(scenes), _FOLDS)):
             held = np.isin(groups, scenes[fold::_FOLDS])
             if len(set(live[~held])) == 2:
-                head = _fit_head(list(compress(photos, ~held)), base, statistics)
-                pairs += [(photo, _under(photo, head)) for photo in compress(photos, held & own)]
+                shift = _fit_shift(list(compress(photos, ~held)), base, statistics)
+                pairs += [(photo, _shifted(photo, shift)) for photo in compress(photos, held & own)]
     return pairs
 
 
-def _under(photo: _Photo, head: Head) -> _Photo:
-    weights = np.array(head.weights)
-    faces = [replace(f, logit=float(f.embedding @ weights) + head.bias) for f in photo.faces]
+def _shifted(photo: _Photo, shift: Doubles) -> _Photo:
+    faces = [
+        replace(f, logit=f.logit + float(f.embedding @ shift)) if len(f.embedding) else f
+        for f in photo.faces
+    ]
     return replace(photo, faces=faces)
 
 

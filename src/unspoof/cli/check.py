@@ -97,6 +97,7 @@ def _expand(name: str) -> Iterator[str | unspoof.Result]:
 
 def _describe(result: unspoof.Result) -> str:
     details = [] if result.score is None else [f"score {result.score:.3f}"]
+    details += [f"looks like: {result.attack_type}"] if result.attack_type else []
     if result.frames:
         details.append(f"{sum(map(bool, result.frames))} of {len(result.frames)} frames live")
     if len(result.faces) > 1:

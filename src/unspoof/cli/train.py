@@ -23,7 +23,9 @@ _pairs = click.option(
 @_manifest
 @_out
 @click.option(
-    "--preset", default="default", help="default, paper, noisy-student, fast or face-finder."
+    "--preset",
+    default="default",
+    help="default, paper, noisy-student, fast, face-finder or landmarks.",
 )
 @click.option("--init", type=PATH, help="Start from this `unspoof pretrain` run.")
 @_config

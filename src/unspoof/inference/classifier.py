@@ -18,24 +18,35 @@ class ClassifierGraph:
     def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
         self._spec = spec
         self._session = open_session(folder / GRAPH_FILE, threads, device)
-        self._weights = np.array(spec.head.weights, np.float32)
-        self._face_weights = np.array(spec.face_head.weights if spec.face_head else (), np.float32)
         shapes = {item.name: item.shape for item in self._session.get_inputs()}
         pixels = [1, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
-        if shapes != {"pixels": pixels, "face": [1, 4], "head": [len(self._weights)]}:
+        widths = {len(head.weights) for head in (*spec.heads, spec.face_head) if head}
+        # A graph from format 1 takes its one head as a vector.
+        heads = {"heads": [len(spec.heads), *widths]} if "heads" in shapes else {"head": [*widths]}
+        if shapes != {"pixels": pixels, "face": [1, 4], **heads} or (
+            "head" in shapes and len(spec.heads) > 1
+        ):
             raise UnspoofError(f"the graph and the description in {folder} do not belong together")
+        self._weights = np.array([head.weights for head in spec.heads], np.float32)
+        self._biases = np.array([head.bias for head in spec.heads])
+        self._heads = {name: self._weights.reshape(shape) for name, shape in heads.items()}
+        self._face_weights = np.array(spec.face_head.weights if spec.face_head else (), np.float32)
 
     def embed(self, view: View) -> tuple[Floats, Floats]:
-        """A crop's embedding, and each patch's evidence."""
+        """A crop's embedding, and each patch's evidence for each head."""
         return self.run(view.pixels(), np.array(view.face, np.float32))
 
     def run(self, pixels: NDArray[np.uint8], face: Floats) -> tuple[Floats, Floats]:
-        inputs = {"pixels": pixels[None], "face": face[None], "head": self._weights}
+        inputs = {"pixels": pixels[None], "face": face[None], **self._heads}
         embedding, evidence = self._session.run(["embedding", "evidence"], inputs)
-        return embedding[0], evidence[0]
+        return embedding[0], evidence.reshape(-1, *evidence.shape[-2:])
+
+    def logits(self, embedding: Floats) -> NDArray[np.float64]:
+        """One for each head."""
+        return np.asarray(self._weights @ embedding + self._biases)
 
     def logit(self, embedding: Floats) -> float:
-        return float(embedding @ self._weights) + self._spec.head.bias
+        return float(self.logits(embedding).min())
 
     def is_no_face(self, embedding: Floats) -> bool:
         head = self._spec.face_head

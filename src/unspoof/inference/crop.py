@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unspoof.geometry import Box, context_region
+from unspoof.inference.spec import Crop
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,16 @@ class View:
 
 
 def crop_face(
-    image: Image.Image, face: Box, scale: float, size: int, planes: Sequence[Image.Image] = ()
+    image: Image.Image, face: Box, crop: Crop, planes: Sequence[Image.Image] = ()
 ) -> View:
-    region = context_region(face, image.size, scale)
+    region = context_region(face, image.size, crop.scale, crop.max_aspect)
 
     def cut(layer: Image.Image) -> Image.Image:
         # A plane shows the same scene as the photo, at any resolution.
         stretch = (layer.width / image.width, layer.height / image.height) * 2
         left, top, right, bottom = (v * s for v, s in zip(region.corners, stretch, strict=True))
         box = left, top, min(right, layer.width), min(bottom, layer.height)
-        return layer.resize((size, size), Image.Resampling.BILINEAR, box)
+        return layer.resize((crop.size, crop.size), Image.Resampling.BILINEAR, box)
 
     return View(
         cut(image), face.within(region), tuple(_plane_bytes(cut(plane)) for plane in planes)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unspoof.geometry import Box
+from unspoof.geometry import Box, Pose
 from unspoof.media.images import Frame, cut_out
 
 _BLACK = 20  # Video's black is 16, where a player leaves its range unexpanded.
@@ -43,6 +43,15 @@ class Framing:
         """A box of `image`, in the given photo's pixels."""
         box = box.turned(self.image.size, -self.turns)
         return box.moved(self.window.x, self.window.y).scaled(1 / self.scale)
+
+    def point_to_given(self, x: float, y: float) -> tuple[float, float]:
+        point = self.to_given(Box(x, y, 0, 0))
+        return round(point.x, 1), round(point.y, 1)
+
+    def pose_to_given(self, pose: Pose) -> Pose:
+        """Yaw and pitch stay those of the upright face, and the turn goes into the roll."""
+        roll = (pose.roll + 90 * self.turns + 180) % 360 - 180
+        return Pose(round(pose.yaw, 1), round(pose.pitch, 1), round(roll, 1))
 
     def from_given(self, box: Box) -> Box:
         box = box.scaled(self.scale).moved(-self.window.x, -self.window.y)

@@ -13,12 +13,14 @@ from msgspec import structs
 from PIL import Image
 
 from unspoof.errors import MediaError, UnspoofError
-from unspoof.file_names import FINDER_FILE
+from unspoof.file_names import FINDER_FILE, LANDMARKS_FILE
 from unspoof.geometry import Box, context_region
+from unspoof.inference.alignment import FaceCrop
 from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
 from unspoof.inference.finder import FaceFinder
 from unspoof.inference.framing import Framing
+from unspoof.inference.landmarks import Landmarker
 from unspoof.inference.quality import is_dark, measure_quality
 from unspoof.inference.results import HeatMap, Result
 from unspoof.inference.runtime import Device
@@ -62,11 +64,9 @@ class Predictor:
             raise UnspoofError(f"threads is 1 or more, not {threads}")
         self.folder, self.spec, self._device = folder, spec, device
         self._threads = threads or (1 if device == "cuda" or default_threads() == 1 else None)
-        own = self._threads or default_threads()
-        self.finder = FaceFinder(
-            model_file(folder, FINDER_FILE), spec.crop.thorough_finder, own, device
-        )
-        self.classifier = ClassifierGraph(folder, spec, own, device)
+        self.finder = FaceFinder(model_file(folder, FINDER_FILE), spec.crop.thorough_finder, device)
+        self.landmarker = Landmarker(model_file(folder, LANDMARKS_FILE), device)
+        self.classifier = ClassifierGraph(folder, spec, self._threads or default_threads(), device)
 
     def map(
         self,
@@ -147,16 +147,27 @@ class Predictor:
     def classify(
         self, framing: Framing, face: Box, planes: Sequence[Image.Image] = ()
     ) -> Prediction:
-        crop, gates = self.spec.crop, self.spec.gates
-        view = crop_face(framing.image, face, crop.scale, crop.size, planes)
+        spec, image = self.spec, framing.image
+        view = crop_face(image, face, spec.crop, planes)
         embedding, evidence = self.classifier.embed(view)
-        region = context_region(face, framing.image.size, crop.scale)
+        logits = self.classifier.logits(embedding)
+        head = int(logits.argmin())  # NaN counts as the lowest.
+        logit = float(logits[head]) if np.isfinite(logits).all() else math.nan
+        quality = measure_quality(framing, face, view)
+        points, pose = self.landmarker.locate(image, face)
+        region = context_region(face, image.size, spec.crop.scale, spec.crop.max_aspect)
+        live = spec.calibration.probability(logit) >= spec.thresholds.live
         return Prediction(
             framing.to_given(face).rounded(),
-            self.classifier.logit(embedding),
-            measure_quality(framing, face, view).problem(gates) if gates else None,
+            logit,
+            quality.problem(spec.gates) if spec.gates else None,
             embedding,
-            HeatMap(framing.to_given(region), np.rot90(evidence, -framing.turns)),
+            HeatMap(framing.to_given(region), np.rot90(evidence[head], -framing.turns)),
+            spec.heads[head].attack_type,
+            tuple(framing.point_to_given(x, y) for x, y in points.tolist()),
+            framing.pose_to_given(pose),
+            quality.sharpness,
+            FaceCrop.of(image, face, points) if live else None,
         )
 
     @cached_property

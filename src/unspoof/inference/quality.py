@@ -24,6 +24,7 @@ class Quality:
     contrast: float  # The std of its grey levels.
     sharpness: float  # The std of their Laplacian over `contrast`.
     colour: float  # How much the crop's colour varies, in grey levels.
+    hues: float  # How much of that its brightness does not predict. A tinted grey has none.
 
     def problem(self, gates: Gates) -> str | None:
         """The reason code of the first gate that fails."""
@@ -34,7 +35,7 @@ class Quality:
             "too_dark": self.brightness >= gates.least_brightness,
             "washed_out": self.clipped <= gates.most_clipped
             and (self.contrast >= gates.least_contrast or self.brightness < 128),
-            "no_colour": self.colour >= gates.least_colour,
+            "no_colour": self.colour >= gates.least_colour and self.hues >= gates.least_hues,
             "blurred": self.sharpness >= gates.least_sharpness,
         }
         return next((reason for reason, passed in passes.items() if not passed), None)
@@ -64,4 +65,19 @@ def measure_quality(framing: Framing, face: Box, view: View) -> Quality:
         contrast=contrast,
         sharpness=float((around - 4 * grey[1:-1, 1:-1]).std()) / max(contrast, 1),
         colour=float((sparse[..., ::2] - sparse[..., 1:2]).std()),
+        hues=_hues(view.image),
     )
+
+
+def _hues(image: Image.Image) -> float:
+    """What is left of the colours after a smooth curve of brightness has explained what it can."""
+    cells = np.asarray(image, np.float32)[::2, ::2]
+    step = max(len(cells) // 14, 1)
+    side = len(cells) // step
+    cells = cells[: side * step, : side * step].reshape(side, step, side, step, 3).mean((1, 3))
+    cells = cells.reshape(-1, 3)
+    chroma, luma = cells[:, ::2] - cells[:, 1:2], cells @ (0.299, 0.587, 0.114)
+    powers = np.vander((luma - luma.mean()) / max(luma.std(), 1), 5)
+    residual = chroma - powers @ np.linalg.lstsq(powers, chroma, rcond=None)[0]
+    # Rounding and compression leave more under a strong tint.
+    return float(residual.std() / (1 + np.abs(chroma).mean() / 20))

@@ -1,15 +1,19 @@
 """What a check returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unspoof.geometry import Box
+from unspoof.geometry import Box, Pose
+from unspoof.inference.alignment import FaceCrop
 
 Verdict = Literal["live", "attack", "undecided", "error"]
+AttackType = Literal["screen", "print", "mask", "artwork"]
+# The eyes, the nose's tip and the mouth's corners, each pair from the left of the upright face.
+Landmarks = tuple[tuple[float, float], ...]
 
 HINTS = {
     "no_face": "Face the camera, with your whole face in view.",
@@ -44,6 +48,7 @@ class Judgement:
     verdict: Verdict
     score: float | None = None
     reason: str | None = None
+    attack_type: AttackType | None = field(default=None, kw_only=True)
 
     def __bool__(self) -> bool:
         return self.verdict == "live"
@@ -54,18 +59,29 @@ class Judgement:
         return HINTS.get(self.reason or "")
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("verdict", "score", "reason", "hint")}
+        names = "verdict", "score", "reason", "hint", "attack_type"
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Face(Judgement):
     box: Box
+    landmarks: Landmarks | None = None
+    pose: Pose | None = None
     track: int | None = None  # In a stream: the same number for as long as it is the same face.
     heat_map: HeatMap | None = field(default=None, repr=False, compare=False)
+    crop: FaceCrop | None = field(default=None, repr=False, compare=False)  # If it is live.
+
+    def without_pixels(self) -> "Face":
+        return replace(self, heat_map=None, crop=None)
 
     def to_dict(self) -> dict[str, Any]:
         track = {} if self.track is None else {"track": self.track}
-        return {"box": list(self.box), **super().to_dict(), **track}
+        geometry = {
+            "landmarks": self.landmarks and [list(point) for point in self.landmarks],
+            "pose": self.pose and self.pose._asdict(),
+        }
+        return {"box": list(self.box), **super().to_dict(), **geometry, **track}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +94,11 @@ class Result(Judgement):
     frames: tuple["Result", ...] = field(default=(), repr=False)
     best_frame: Image.Image | None = field(default=None, repr=False, compare=False)
     picture: Image.Image | None = field(default=None, repr=False, compare=False)
+
+    def aligned_face(self, size: int = 112) -> Image.Image | None:
+        """The face that `live` vouches for, aligned as ArcFace expects. None unless live."""
+        crop = self.faces[0].crop if self and self.faces else None
+        return crop.aligned(size) if crop else None
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `check --json` prints. It holds no pixels."""

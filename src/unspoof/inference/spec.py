@@ -11,10 +11,11 @@ import msgspec
 from msgspec import Meta
 
 from unspoof.errors import UnspoofError
-from unspoof.file_names import FINDER_FILE, GRAPH_FILE, SPEC_FILE
+from unspoof.file_names import FINDER_FILE, GRAPH_FILE, LANDMARKS_FILE, SPEC_FILE
 from unspoof.files import atomic
+from unspoof.inference.results import AttackType
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "models"
 SHIPPED_NAMES = ("default", "fast")
 
@@ -34,6 +35,7 @@ class Crop(Part, frozen=True):
     working_side: Pixels  # Photos are shrunk while their shorter side stays above this.
     thorough_finder: bool
     planes: tuple[Plane, ...] = ()
+    max_aspect: Factor | None = None  # The longest shape to which a small photo may cap the crop.
     precropped: bool = False  # Where no face is found, the whole photo is taken to be one.
 
 
@@ -42,6 +44,7 @@ class Head(Part, frozen=True):
 
     weights: tuple[float, ...]
     bias: float
+    attack_type: AttackType | None = None  # What it tells from a live face, if it is one kind.
 
 
 class Calibration(Part, frozen=True):
@@ -58,11 +61,12 @@ class Gates(Part, frozen=True):
     least_face_pixels: float = 40
     most_frame_share: float = 0.5
     least_visible: float = 0.75
-    least_brightness: float = 32
+    least_brightness: float = 16
     most_clipped: float = 0.6
-    least_contrast: float = 6
+    least_contrast: float = 3
     least_sharpness: float = 0.22
     least_colour: float = 0.6
+    least_hues: float = 0.6
 
 
 class Thresholds(Part, frozen=True):
@@ -95,20 +99,22 @@ class ModelSpec(Part, frozen=True, kw_only=True):
     thresholds: Thresholds
     training: dict[str, Any]
     curve: Curve | None = None
-    head: Head
+    heads: Annotated[tuple[Head, ...], Meta(min_length=1)]  # The lowest logit decides.
     face_head: Head | None = None  # Below zero: what the finder found is not a human face.
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         file = folder / SPEC_FILE
         try:
-            text = file.read_text(encoding="utf-8-sig")
-            if (version := msgspec.json.decode(text)["format_version"]) != FORMAT_VERSION:
+            stored = msgspec.json.decode(file.read_text(encoding="utf-8-sig"))
+            if (version := stored["format_version"]) == 1:
+                stored = _from_format_1(stored)
+            elif version != FORMAT_VERSION:
                 raise UnspoofError(
-                    f"{file} has format {version}, and this unspoof reads {FORMAT_VERSION}: "
+                    f"{file} has format {version}, and this unspoof reads up to {FORMAT_VERSION}: "
                     "upgrade unspoof"
                 )
-            return msgspec.json.decode(text, type=cls)
+            return msgspec.convert(stored, cls)
         except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
             raise UnspoofError(f"{file} is not a model description ({error})") from None
 
@@ -118,6 +124,12 @@ class ModelSpec(Part, frozen=True, kw_only=True):
         ]
         with atomic(folder / SPEC_FILE) as scratch:
             scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one head, and capped its crop at 4:3."""
+    crop, heads = stored["crop"] | {"max_aspect": 4 / 3}, [stored.pop("head")]
+    return stored | {"format_version": FORMAT_VERSION, "crop": crop, "heads": heads}
 
 
 def find_model(model: str | os.PathLike[str]) -> Path:
@@ -139,7 +151,7 @@ def model_file(folder: Path, name: str) -> Path:
 def model_digest(folder: Path) -> str:
     """A hash of every file that a check reads."""
     digest = hashlib.sha256()
-    for name in (SPEC_FILE, GRAPH_FILE, FINDER_FILE):
+    for name in (SPEC_FILE, GRAPH_FILE, FINDER_FILE, LANDMARKS_FILE):
         digest.update(model_file(folder, name).read_bytes())
     return digest.hexdigest()
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unspoof.geometry import Box
+from unspoof.geometry import Box, Pose
+from unspoof.inference.alignment import FaceCrop
 from unspoof.inference.classifier import Floats
-from unspoof.inference.results import Face, HeatMap, Result, Verdict
+from unspoof.inference.results import AttackType, Face, HeatMap, Landmarks, Result, Verdict
 from unspoof.inference.spec import ModelSpec
 
 
@@ -21,10 +22,15 @@ class Prediction:
     problem: str | None  # The reason code of a gate that it fails.
     embedding: Floats
     heat_map: HeatMap | None = None
+    attack_type: AttackType | None = None  # That of the head with the lowest logit.
+    landmarks: Landmarks | None = None
+    pose: Pose | None = None
+    sharpness: float = 0.0
+    crop: FaceCrop | None = None
 
     def without_features(self) -> "Prediction":
         """A light copy, for keeping many."""
-        return replace(self, embedding=np.empty(0, np.float32), heat_map=None)
+        return replace(self, embedding=np.empty(0, np.float32), heat_map=None, crop=None)
 
 
 def labelled_face(predictions: Sequence[Prediction], live: bool) -> Prediction | None:
@@ -42,13 +48,18 @@ def judge_face(prediction: Prediction, spec: ModelSpec) -> Face:
     reason = prediction.problem
     if reason is None and spec.thresholds.attack <= score < spec.thresholds.live:
         reason = "uncertain"
-    verdict: Verdict = "live" if score >= spec.thresholds.live else "attack"
+    live = score >= spec.thresholds.live
+    verdict: Verdict = "undecided" if reason else "live" if live else "attack"
     return Face(
-        "undecided" if reason else verdict,
+        verdict,
         score,
         reason,
+        attack_type=prediction.attack_type if verdict == "attack" else None,
         box=prediction.box,
+        landmarks=prediction.landmarks,
+        pose=prediction.pose,
         heat_map=prediction.heat_map,
+        crop=prediction.crop if verdict == "live" else None,
     )
 
 
@@ -61,4 +72,6 @@ def combine(faces: tuple[Face, ...]) -> Result:
     if not faces:
         return Result("undecided", None, "no_face")
     decider = next((face for face in faces if face.verdict == "attack"), faces[0])
-    return Result(decider.verdict, decider.score, decider.reason, faces=faces)
+    return Result(
+        decider.verdict, decider.score, decider.reason, attack_type=decider.attack_type, faces=faces
+    )

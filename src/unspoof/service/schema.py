@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from unspoof.inference.results import HINTS, Verdict
+from unspoof.inference.results import HINTS, AttackType, Verdict
 
 
 class Judgement(BaseModel):
@@ -12,10 +12,19 @@ class Judgement(BaseModel):
     score: float | None = Field(description="P(live), or null where no face was scored.")
     reason: str | None = Field(description=f"An error's cause, or one of: {', '.join(HINTS)}.")
     hint: str | None = Field(description="What the person can do about the reason.")
+    attack_type: AttackType | None = Field(description="What an attack looks like.")
+
+
+class Pose(BaseModel):
+    yaw: float = Field(description="Degrees, positive with the nose to the image's right.")
+    pitch: float = Field(description="Positive with the nose up.")
+    roll: float = Field(description="Positive clockwise.")
 
 
 class Face(Judgement):
     box: tuple[int, int, int, int] = Field(description="x, y, w, h after EXIF rotation.")
+    landmarks: list[tuple[float, float]] | None = Field(description="Eyes, nose, mouth corners.")
+    pose: Pose | None
 
 
 class Frame(Judgement):

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from unspoof.errors import UnspoofError
-from unspoof.inference.spec import Plane
+from unspoof.inference.spec import Crop, Plane
 
 VITS = {
     f"vit-{name[0]}": f"vit_{name}_patch14_reg4_dinov2.lvd142m"
@@ -43,13 +43,17 @@ class RunConfig(BaseModel):
 
 
 class FinderConfig(RunConfig):
-    backbone: str = "mobilenetv3_small_100.lamb_in1k"
-    size: int = Field(192, ge=64, multiple_of=32)
-    epoch_images: int | None = Field(8000, ge=1)
+    backbone: str = "tf_mobilenetv3_small_minimal_100.in1k"
+    size: int = Field(160, ge=64, multiple_of=32)
+    epoch_images: int | None = Field(30_000, ge=1)
     batch_size: int = Field(32, ge=1)
     lr: float = Field(1.5e-3, gt=0)
     head_lr: float = Field(4e-3, gt=0)
     weight_decay: float = Field(0.02, ge=0)
+
+
+class LandmarkConfig(FinderConfig):
+    size: int = Field(96, ge=64, multiple_of=32)
 
 
 class FaceConfig(RunConfig):
@@ -57,7 +61,8 @@ class FaceConfig(RunConfig):
 
     backbone: str = VITS["vit-s"]
     size: int = Field(168, ge=28)
-    crop_scale: float = Field(4.0, ge=1)
+    crop_scale: float = Field(5.0, ge=1)
+    crop_aspect: float | None = Field(None, ge=1)  # The longest shape of a crop that is capped.
     working_side: int = Field(480, ge=64)
     thorough_finder: bool = True
     gates: bool = True  # False for cropped data: no quality gates, and boxes are trusted.
@@ -67,6 +72,18 @@ class FaceConfig(RunConfig):
     @classmethod
     def _full_name(cls, name: str) -> str:
         return VITS.get(name.lower(), name)
+
+    @property
+    def crop(self) -> Crop:
+        return Crop(
+            size=self.size,
+            scale=self.crop_scale,
+            max_aspect=self.crop_aspect,
+            working_side=self.working_side,
+            thorough_finder=self.thorough_finder,
+            planes=getattr(self, "planes", ()),
+            precropped=not self.gates,
+        )
 
     @property
     def is_vit(self) -> bool:
@@ -99,17 +116,22 @@ class PretrainConfig(FaceConfig):
 
 
 class TrainConfig(FaceConfig):
-    epochs: int = Field(5, ge=1)
+    epochs: int = Field(0, ge=0)  # Of fine-tuning. With none, the backbone stays frozen.
     batch_size: int = Field(12, ge=1)
     lr: float = Field(8e-6, gt=0)
     head_lr: float = Field(2e-5, gt=0)
     planes: tuple[Plane, ...] = ()
     taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
-    probe_images: int = Field(3600, ge=0)  # For fitting the head first, on the frozen backbone.
-    augment: Literal["camera", "harsh", "paper", "rand", "none"] = "camera"
-    simulate: float = Field(0.15, ge=0, le=1)  # Share of attacks that are made from live photos.
-    large_screens: float = Field(0.0, ge=0, le=1)  # Share of those that show a whole frame.
+    families: bool = True  # A head for each family of attacks, or else one for all.
+    probe_images: int = Field(40_000, ge=0)  # For fitting the heads on the frozen backbone.
+    augment: Literal["wide", "camera", "harsh", "paper", "rand", "none"] = "wide"
+    simulate: float = Field(0.6, ge=0, le=1)  # Share of attacks that are made from live photos.
+    close_attacks: float = Field(0.4, ge=0, le=1)  # Of those: sharp, close prints and screens.
+    masks: float = Field(0.3, ge=0, le=1)  # Of those: paper masks.
+    filters: float = Field(0.1, ge=0, le=1)  # Of those: negatives and sketches.
+    large_screens: float = Field(0.0, ge=0, le=1)  # Of the rest: a whole frame on a screen.
     rooms: float = Field(0.0, ge=0, le=1)  # Share of labelled photos that get another background.
+    closest_attack: float = Field(2.2, ge=1)  # The tightest crop of a real attack, in faces.
     balance: bool = True
     faces: str | None = None  # The face finder's manifest, from which to learn what is no face.
     frozen_statistics: bool = False  # Batch normalisation keeps its pre-trained statistics.
@@ -131,6 +153,10 @@ class TrainConfig(FaceConfig):
     def _consistent(self) -> Self:
         if self.target_apcer and self.target_bpcer:
             raise ValueError("set target_apcer or target_bpcer, not both")
+        if not (self.epochs or self.probe_images) or (self.rounds and not self.epochs):
+            raise ValueError("with probe_images=0 or with rounds, set epochs to 1 or more")
+        if self.close_attacks + self.masks + self.filters > 1 + 1e-9:
+            raise ValueError("close_attacks, masks and filters are shares, and add up to over 1")
         if self.teacher and not self.rounds:
             raise ValueError("a teacher needs rounds of 1 or more")
         if self.planes and self.augment == "rand":
@@ -138,26 +164,35 @@ class TrainConfig(FaceConfig):
         return self
 
 
+# The values of the settings that a run saved in format 1 lacks.
+_FORMAT_1_CROP: dict[str, Any] = {"crop_aspect": 4 / 3}
+ONE_HEAD = _FORMAT_1_CROP | {"families": False, "closest_attack": 1.1}
+ONE_HEAD |= {"close_attacks": 0, "masks": 0, "filters": 0}
+_FINE_TUNED = ONE_HEAD | {"crop_scale": 4, "epochs": 5, "probe_images": 3600}
+
 # Each preset lists only how it differs from its class's defaults.
 PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     "default": (TrainConfig, {}),
     "paper": (
         TrainConfig,
-        {"size": 266, "epochs": 300, "batch_size": 4, "lr": 1e-3, "head_lr": 1e-3}
+        _FINE_TUNED
+        | {"size": 266, "epochs": 300, "batch_size": 4, "lr": 1e-3, "head_lr": 1e-3}
         | {"weight_decay": 0, "warmup": 0.3, "clip_norm": None, "precision": "fp16"}
         | {"taps": 1, "probe_images": 0, "augment": "paper", "simulate": 0, "balance": False}
         | {"dropout": 0, "focal_gamma": 2, "label_smoothing": 0, "average": 0},
     ),
     "noisy-student": (
         TrainConfig,
-        {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
+        _FINE_TUNED
+        | {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
         | {"probe_images": 0, "head_lr": 1e-3, "quantize": False}
         | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
         | {"drop_path": 0.2, "label_smoothing": 0.1, "rounds": 3},
     ),
     "fast": (
         TrainConfig,
-        {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k", "size": 128, "batch_size": 32}
+        _FINE_TUNED
+        | {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k", "size": 128, "batch_size": 32}
         | {"working_side": 240, "thorough_finder": False, "epochs": 8, "lr": 3e-5, "head_lr": 1e-4}
         | {"frozen_statistics": True, "augment": "harsh", "rooms": 0.65}
         | {"simulate": 0.25, "large_screens": 0.45, "average": 0.5}
@@ -165,6 +200,7 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
         | {"rounds": 1, "teacher": "default", "unlabelled_ratio": 0.125},
     ),
     "face-finder": (FinderConfig, {}),
+    "landmarks": (LandmarkConfig, {}),
 }
 
 Config = TypeVar("Config", bound=RunConfig)
@@ -197,13 +233,20 @@ def preset_config(preset: str, settings: Mapping[str, Any]) -> RunConfig:
     return build_config(kind, {**differences, **settings})
 
 
+def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
+    """A run's saved settings, with any that it predates at the values that it ran with."""
+    if "crop_aspect" in saved or not {"crop_scale", "checkpoint_seconds", "nodes"} <= saved.keys():
+        return saved
+    return (ONE_HEAD if "taps" in saved else _FORMAT_1_CROP) | saved
+
+
 def read_settings(file: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:
     """Settings from a TOML or JSON file, overridden by `key=value` pairs."""
     settings: dict[str, Any] = {}
     if file:
         parse = json.loads if file.suffix.lower() == ".json" else tomllib.loads
         try:
-            settings = dict(parse(file.read_text(encoding="utf-8-sig")))
+            settings = upgraded(dict(parse(file.read_text(encoding="utf-8-sig"))))
         except (ValueError, TypeError) as error:
             raise UnspoofError(f"{file}: {error}") from None
     for pair in pairs:

@@ -10,15 +10,18 @@ from unspoof.file_names import DATA_FILE, SPEC_FILE
 from unspoof.inference.spec import find_model
 from unspoof.training.config import (
     FinderConfig,
+    LandmarkConfig,
     PretrainConfig,
     RunConfig,
     TrainConfig,
 )
 from unspoof.training.datasets.splits import Splits, supervised_rows, train_rows, with_dev
+from unspoof.training.engine.loop import check_launcher
 from unspoof.training.engine.run_folder import make_once, open_run
 from unspoof.training.export.model_folder import export_model
 from unspoof.training.methods.dino import pretrain_backbone
 from unspoof.training.methods.finder import train_finder
+from unspoof.training.methods.landmarks import train_landmarks
 from unspoof.training.methods.noisy_student import make_pseudo_labels
 from unspoof.training.methods.supervised import train_classifier
 
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def run(config: RunConfig, samples: list[Sample], folder: Path) -> None:
+    check_launcher(config)
     if isinstance(config, TrainConfig):
         _train(config, with_dev(samples), folder)
         return
@@ -34,6 +38,8 @@ def run(config: RunConfig, samples: list[Sample], folder: Path) -> None:
     with open_run(folder, config, rows):
         if isinstance(config, PretrainConfig):
             pretrain_backbone(config, rows, folder)
+        elif isinstance(config, LandmarkConfig):
+            train_landmarks(config, rows, folder)
         elif isinstance(config, FinderConfig):
             train_finder(config, rows, folder)
 

@@ -1,9 +1,10 @@
 """The rules that turn the results of many frames into one. They see no pixels."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from statistics import median
+from statistics import median, mode
 
 from unspoof.inference.results import Judgement, Result, Verdict
 
@@ -26,7 +27,9 @@ def clip_verdict(
 
     def answer(verdict: Verdict, basis: Sequence[int], reason: str | None = None) -> Result:
         scores = [score for index in basis if (score := frames[index].score) is not None]
-        return Result(verdict, median(scores) if scores else None, reason, frames=tuple(frames))
+        types = [frames[index].attack_type for index in basis] if verdict == "attack" else [None]
+        score = median(scores) if scores else None
+        return Result(verdict, score, reason, attack_type=mode(types), frames=tuple(frames))
 
     def lasting(basis: Sequence[int]) -> float:
         return sum(spans[index] for index in basis)
@@ -53,6 +56,16 @@ def clip_verdict(
     if lasting(live) <= seconds / 2 + 1e-6:
         return answer("undecided", every, "too_few_live_frames" if live else usual_reason(every))
     return answer("undecided", live, "frozen") if frozen else answer("live", live)
+
+
+def frame_merit(frame: Result, sharpness: float) -> float:
+    """How well a frame shows its verdict. A live one should face the camera, and be sharp."""
+    if frame.score is None:
+        return -1
+    if not frame or (pose := frame.faces[0].pose) is None:
+        return 1 - frame.score
+    # Twice the sharpness is worth 10 degrees.
+    return 10 * math.log2(sharpness + 1e-6) - math.hypot(pose.yaw, pose.pitch, pose.roll / 2)
 
 
 def is_frozen(changes: Sequence[float]) -> bool:

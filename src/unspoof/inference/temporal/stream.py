@@ -32,9 +32,11 @@ class _History:
 
     def shown(self, face: Face, track: int, waiting: str) -> Face:
         if self.settled is None:
-            return replace(face, verdict="undecided", reason=face.reason or waiting, track=track)
-        judged = {name: getattr(self.settled, name) for name in ("verdict", "score", "reason")}
-        return replace(face, track=track, **judged)
+            reason = face.reason or waiting
+            return replace(face, verdict="undecided", reason=reason, attack_type=None, track=track)
+        # After a poor frame, the face to recognise is still the last that was live.
+        names = "verdict", "score", "reason", "attack_type", "crop"
+        return replace(face, track=track, **{name: getattr(self.settled, name) for name in names})
 
 
 class Stream:

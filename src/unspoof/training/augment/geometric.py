@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 from PIL import Image, ImageOps
 
-from unspoof.geometry import Box, window_on
+from unspoof.geometry import Box
 from unspoof.inference.crop import View
+from unspoof.inference.spec import Crop
 from unspoof.training.augment.photometric import log_uniform
 from unspoof.training.augment.placement import Placement
 from unspoof.training.datasets.draws import Rng
@@ -40,30 +42,42 @@ def reframe(view: View, window: Box, size: int) -> View:
     return each_layer(view, cut, view.face.within(window))
 
 
-def framed_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
+def framed_view(scene: Scene, crop: Crop, rng: Rng) -> View:
     """Another detector's box, another distance and a tilt, with no trace at the edges."""
-    face = scene.face.grown(log_uniform(rng, 0.92, 1.08))
+    scale, face = crop.scale, scene.face.grown(log_uniform(rng, 0.92, 1.08))
     face = face.moved(*(rng.normal(0, 0.04, 2) * face[2:]))
     if rng.random() < 0.25:
         scale = log_uniform(rng, min(scene.closest, scale), scale)
     else:
         scale *= rng.uniform(0.88, 1.15)
     scene = replace(scene, face=face)
-    if rng.random() < 0.35 and not scene.planes:
-        scene = _reshaped(scene, rng.choice([3 / 4, 1, 4 / 3]))
-    if rng.random() < 0.25:
+    whole = scene.closest == math.inf and crop.max_aspect is None  # Its label lies at its edges.
+    if rng.random() < 0.35 and not (scene.planes or whole):
+        # A source's own shape would give its label away.
+        scene = scene.reshaped(rng.choice([3 / 4, 1, 4 / 3]))
+    if rng.random() < 0.25 and not whole:
         degrees = rng.uniform(-10, 10)
         margin = math.cos(math.radians(degrees)) + abs(math.sin(math.radians(degrees)))
-        view = rotate(scene.view(scale * margin, 2 * size), degrees)
-        view = reframe(view, Box(0, 0, 1, 1).grown(0.98 / margin), size)
+        view = rotate(scene.view(crop, scale=scale * margin, size=2 * crop.size), degrees)
+        view = reframe(view, Box(0, 0, 1, 1).grown(0.98 / margin), crop.size)
     else:
-        view = scene.view(scale, size)
+        view = scene.view(crop, scale=scale)
     return mirror(view) if rng.random() < 0.5 else view
 
 
-def _reshaped(scene: Scene, aspect: float) -> Scene:
-    """The frame cut to another shape, as a source's own shape would give its label away."""
-    width, height = scene.image.size
-    w, h = min(width, height * aspect), min(height, width / aspect)
-    window = window_on(scene.face, w, h, scene.image.size).rounded().clipped(scene.image.size)
-    return Scene(scene.image.crop(window.corners), scene.face.moved(-window.x, -window.y))
+def reframed_scene(scene: Scene, rng: Rng) -> Scene:
+    """The frame as another device would give it: a phone's shape, or a face at its edge."""
+    kind, face = rng.random(), scene.face
+    if scene.planes or scene.closest == math.inf or kind > 0.5:
+        return scene
+    if kind < 0.06:
+        inside = rng.uniform(0, 0.35) * np.array(face[2:])
+        left, top, right, bottom = np.add(face.corners, [*inside, *-inside])
+        far = max(scene.image.size)
+        sides = [Box(left, 0, far, far), Box(0, top, far, far), Box(0, 0, right, far)]
+        cut = scene.part([*sides, Box(0, 0, far, bottom)][rng.integers(4)])
+    else:
+        cut = scene.reshaped(rng.choice([9 / 16, 9 / 16, 9 / 16, 3 / 4, 16 / 9, 16 / 9]))
+    # What shows the label must stay in view.
+    roomy = min(cut.image.size) >= min(scene.closest * face.w, min(scene.image.size))
+    return replace(cut, closest=scene.closest) if roomy else scene

@@ -7,6 +7,7 @@ from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 from unspoof.geometry import Box
 from unspoof.inference.crop import View
+from unspoof.inference.spec import Crop
 from unspoof.scoring.degrade import add_noise, recompress
 from unspoof.training.augment.geometric import each_layer, mirror, reframe, rotate
 from unspoof.training.datasets.draws import Rng
@@ -83,8 +84,8 @@ STEPS = (
 )
 
 
-def paper_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    view = scene.view(scale, size)
+def paper_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    view = scene.view(crop)
     for step, chance in STEPS:
         if rng.random() < chance:
             view = step(view, rng)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageEnhance, ImageFilter
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
+from unspoof.geometry import Box
 from unspoof.scoring.degrade import add_noise, recompress
 from unspoof.training.datasets.draws import Rng
 
@@ -33,6 +34,31 @@ def shift_tones(image: Image.Image, rng: Rng) -> Image.Image:
     gamma = np.exp(rng.normal(0, 0.2))
     gains = np.exp(rng.normal(0, 0.05, (3, 1)) + rng.normal(0, 0.1))
     return _toned(image, gamma, haze, gains)
+
+
+def relight(image: Image.Image, face: Box, rng: Rng) -> Image.Image:
+    """Light that rooms really have: a monitor's blue, hard contrast, a coloured lamp or haze.
+
+    `face` is in fractions of the image.
+    """
+    kind = rng.random()
+    if kind < 0.12:
+        gains = np.array(
+            [[rng.uniform(0.55, 0.9)], [rng.uniform(0.8, 1)], [rng.uniform(1.05, 1.45)]]
+        )
+        lit = _toned(image, rng.uniform(0.9, 1.3), 0, gains * rng.uniform(0.7, 1.1))
+        if rng.random() < 0.55:
+            return lit
+        glow = Image.new("L", (24, 24))  # A monitor reaches the face, and not the room.
+        ImageDraw.Draw(glow).ellipse(face.grown(rng.uniform(1.1, 2)).scaled(24).corners, 255)
+        glow = glow.filter(ImageFilter.GaussianBlur(1.5)).resize(image.size)
+        return Image.composite(
+            lit, ImageEnhance.Brightness(image).enhance(rng.uniform(0.3, 1)), glow
+        )
+    if kind < 0.24:
+        image = ImageEnhance.Contrast(image).enhance(rng.uniform(1.25, 2.1))
+        return ImageEnhance.Brightness(image).enhance(log_uniform(rng, 0.8, 1.25))
+    return shift_tones(image, rng) if kind < 0.36 else image
 
 
 def vary_camera(image: Image.Image, rng: Rng, strength: float = 1) -> Image.Image:

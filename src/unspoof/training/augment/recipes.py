@@ -5,35 +5,42 @@ from dataclasses import replace
 from torchvision.transforms import v2
 
 from unspoof.inference.crop import View
-from unspoof.training.augment.geometric import framed_view
+from unspoof.inference.spec import Crop
+from unspoof.training.augment.geometric import framed_view, reframed_scene
 from unspoof.training.augment.paper import paper_view
-from unspoof.training.augment.photometric import shift_tones, vary_camera, with_torch_seed
+from unspoof.training.augment.photometric import relight, shift_tones, vary_camera, with_torch_seed
 from unspoof.training.datasets.draws import Rng
 from unspoof.training.datasets.scenes import Scene
 
 _RAND_AUGMENT = v2.RandAugment(num_ops=2, magnitude=6)
 
 
-def camera_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    view = framed_view(scene, scale, size, rng)
+def camera_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    view = framed_view(scene, crop, rng)
     return replace(view, image=vary_camera(view.image, rng))
 
 
-def harsh_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    view = camera_view(scene, scale, size, rng)
+def harsh_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    view = camera_view(scene, crop, rng)
     return replace(view, image=shift_tones(view.image, rng))
 
 
-def rand_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    view = framed_view(scene, scale, size, rng)
+def wide_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    view = framed_view(reframed_scene(scene, rng), crop, rng)
+    return replace(view, image=vary_camera(relight(view.image, view.face, rng), rng))
+
+
+def rand_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    view = framed_view(scene, crop, rng)
     return replace(view, image=with_torch_seed(_RAND_AUGMENT, view.image, rng))
 
 
-def plain_view(scene: Scene, scale: float, size: int, rng: Rng) -> View:
-    return scene.view(scale, size)
+def plain_view(scene: Scene, crop: Crop, rng: Rng) -> View:
+    return scene.view(crop)
 
 
 RECIPES = {
+    "wide": wide_view,
     "camera": camera_view,
     "harsh": harsh_view,
     "rand": rand_view,

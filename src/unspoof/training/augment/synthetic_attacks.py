@@ -10,14 +10,13 @@ from unspoof.training.datasets.draws import Rng
 from unspoof.training.datasets.scenes import Scene
 
 
-def held_up_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
+def held_up_attack(victim: Scene, room: Scene, screen: bool, rng: Rng) -> Scene:
     """The victim's photo on a screen or on paper, held up before the face in `room`."""
-    screen = rng.random() < 0.5
     room = room.small()
     height = min(room.image.size) * log_uniform(rng, 0.2, 0.45)
     photo = _cut_out(victim, screen, rng).shrunk(height / victim.face.h)
-    shown = _recaptured(photo.image, screen, rng)
-    medium, border = _on_device(shown, rng) if screen else _on_paper(shown, rng)
+    shown = recaptured(photo.image, screen, rng)
+    medium, border = on_device(shown, rng) if screen else on_paper(shown, rng)
     face = photo.face.moved(*border)
     canvas = room.image.filter(ImageFilter.BoxBlur(rng.uniform(0, 1.2)))
     target = np.array(room.face.centre) + rng.normal(0, 0.15, 2) * room.face.w
@@ -33,8 +32,8 @@ def large_screen_attack(victim: Scene, room: Scene, rng: Rng) -> Scene:
     canvas = ImageEnhance.Brightness(canvas).enhance(log_uniform(rng, 0.2, 1))
     photo = victim.shrunk(rng.uniform(0.65, 0.95) * min(np.divide(canvas.size, victim.image.size)))
     # Mostly as sharp as it was, so that the edge is what there is to learn.
-    shown = _recaptured(photo.image, True, rng) if rng.random() < 0.35 else photo.image
-    device, border = _on_device(shown, rng)
+    shown = recaptured(photo.image, True, rng) if rng.random() < 0.35 else photo.image
+    device, border = on_device(shown, rng)
     target = np.array(canvas.size) * rng.uniform(0.38, 0.62, 2)
     placement = Placement(Box(0, 0, *device.size).centre, tuple(target), 1, rng.normal(0, 5))
     placement.paste(device, canvas)
@@ -68,7 +67,7 @@ def add_decoy(live: Scene, other: Scene, rng: Rng) -> Scene:
     """A screen beside a live face, which must not make that face an attack."""
     live = live.small()
     photo = _cut_out(other, True, rng).shrunk(live.face.h * rng.uniform(0.3, 0.7) / other.face.h)
-    device, _ = _on_device(_recaptured(photo.image, True, rng), rng)
+    device, _ = on_device(recaptured(photo.image, True, rng), rng)
     x, y = live.face.centre
     x += rng.choice([-1, 1]) * (device.width / 2 + live.face.w * rng.uniform(0.5, 0.9))
     target = x, y + live.face.h * rng.uniform(-0.2, 0.6)
@@ -82,14 +81,10 @@ def _cut_out(scene: Scene, screen: bool, rng: Rng) -> Scene:
     tall = rng.uniform(1.3, 2.0) if screen else rng.uniform(1.2, 1.5)
     height = max(width * (tall if rng.random() < 0.75 else 1 / tall), 1.35 * scene.face.h)
     x, y = scene.face.centre
-    window = Box(x - width * rng.uniform(0.42, 0.58), y - height * 0.47, width, height)
-    window = window.rounded().clipped(scene.image.size)
-    if not window.area:
-        return scene
-    return Scene(scene.image.crop(window.corners), scene.face.moved(-window.x, -window.y))
+    return scene.part(Box(x - width * rng.uniform(0.42, 0.58), y - height * 0.47, width, height))
 
 
-def _recaptured(image: Image.Image, screen: bool, rng: Rng) -> Image.Image:
+def recaptured(image: Image.Image, screen: bool, rng: Rng) -> Image.Image:
     """Lifted blacks, a colour cast, lost detail and a reflection."""
     black = rng.uniform(0.02, 0.2)
     white = rng.uniform(0.85, 1.35) if screen else rng.uniform(0.65, 1.05)
@@ -106,7 +101,7 @@ def _recaptured(image: Image.Image, screen: bool, rng: Rng) -> Image.Image:
     return image
 
 
-def _on_device(image: Image.Image, rng: Rng) -> tuple[Image.Image, tuple[int, int]]:
+def on_device(image: Image.Image, rng: Rng) -> tuple[Image.Image, tuple[int, int]]:
     """Inside a dark bezel with round corners, often with bars above and below."""
     side = max(round(min(image.size) * rng.uniform(0.02, 0.07)), 1)
     top = side + round(image.width * rng.uniform(0, 0.3) * (rng.random() < 0.6))
@@ -119,7 +114,7 @@ def _on_device(image: Image.Image, rng: Rng) -> tuple[Image.Image, tuple[int, in
     return device, (side, top)
 
 
-def _on_paper(image: Image.Image, rng: Rng) -> tuple[Image.Image, tuple[int, int]]:
+def on_paper(image: Image.Image, rng: Rng) -> tuple[Image.Image, tuple[int, int]]:
     """With a white margin, or trimmed to the picture."""
     margin = round(image.width * rng.uniform(0.02, 0.2) * (rng.random() < 0.45))
     shade = tuple((rng.integers(160, 240) + rng.integers(0, 15, 3)).tolist())

@@ -2,13 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from unspoof.data.manifest import LABELS, Sample
 from unspoof.errors import MediaError
 from unspoof.inference.crop import View
-from unspoof.training.augment.backgrounds import change_room
+from unspoof.training.augment.backgrounds import add_door_frame, add_medical_mask, change_room
+from unspoof.training.augment.close_attacks import close_attack
+from unspoof.training.augment.filters import filtered
+from unspoof.training.augment.paper_masks import paper_mask_attack
 from unspoof.training.augment.recipes import RECIPES
 from unspoof.training.augment.synthetic_attacks import (
     add_decoy,
@@ -21,6 +26,7 @@ from unspoof.training.datasets.draws import Example, Rng
 from unspoof.training.datasets.non_faces import NonFaces
 from unspoof.training.datasets.sampling import Pool
 from unspoof.training.datasets.scenes import Scene, read_scene
+from unspoof.training.families import FAMILIES, family_of
 
 _NO_FACE_SHARE = 0.08
 _FULL_SCREEN_SHARE = 0.25  # Of synthetic attacks.
@@ -64,16 +70,52 @@ class ClassifierExamples:
             sample = self._pools[LABELS[rng.integers(2)]].draw(rng)
         else:
             sample = self._labelled[int(rng.integers(len(self._labelled)))]
-        # There is no depth or infrared for a synthetic attack.
-        chance = rng.random() if not config.planes else 1
-        if sample.label == "attack" and chance < config.simulate:
-            scene = self._synthetic_attack(rng)
-        elif sample.label == "live" and chance < config.simulate / 2:
-            scene = add_decoy(self._read(sample, rng), self._read(self._people.draw(rng), rng), rng)
-        else:
+        # There is no depth or infrared for what is drawn.
+        chance, doubt = rng.random() if not config.planes else 1, config.label_smoothing / 2
+        if sample.label == "live":
+            return self._example(self._live(sample, chance, rng), 1 - doubt, rng)
+        scene, family = self._attack(sample, chance, rng)
+        return self._example(scene, doubt, rng, family)
+
+    def _live(self, sample: Sample, chance: float, rng: Rng) -> Scene:
+        """The row, at times with what a synthetic attack has too, but which is no sign of one."""
+        config, scene = self._config, self._read(sample, rng)
+        close, masks = config.simulate * config.close_attacks, config.simulate * config.masks
+        held_up = config.simulate * (1 - config.filters) - close - masks
+        if (chance := chance - held_up / 2) < 0:
+            return add_decoy(scene, self._read(self._people.draw(rng), rng), rng)
+        if (chance := chance - 0.6 * close) < 0:
+            return add_door_frame(scene, rng)
+        return add_medical_mask(scene, rng) if chance < 0.2 * masks else scene
+
+    def _attack(self, sample: Sample, chance: float, rng: Rng) -> tuple[Scene, str]:
+        """The row, or for the set share a synthetic attack in its place, with its family."""
+        config = self._config
+        if chance >= config.simulate:
             scene = self._read(sample, rng)
-        doubt = config.label_smoothing / 2
-        return self._example(scene, 1 - doubt if sample.label == "live" else doubt, rng)
+            return replace(scene, closest=config.closest_attack), family_of(sample.species)
+        if (kind := chance / config.simulate - config.close_attacks) < 0:
+            screen = rng.random() < 0.4
+            scene = close_attack(self._anyone(rng), self._backdrop(rng), screen, rng)
+            return scene, "close_screen" if screen else "close_print"
+        if (kind := kind - config.masks) < 0:
+            victim, wearer = self._anyone(rng, 0.08, 0.6), self._anyone(rng, 0.02, 0.25)
+            return paper_mask_attack(victim, wearer, rng), "mask"
+        if kind < config.filters:
+            return filtered(self._anyone(rng), rng), "filter"
+        return self._held_up_attack(rng)
+
+    def _anyone(self, rng: Rng, min_share: float = 0, max_share: float = 0.45) -> Scene:
+        """A live face, by preference one that takes such a share of its photo."""
+        for _ in range(3):
+            pool = self._people if rng.random() < 0.5 else self._pools["live"]
+            scene = read_scene(pool.draw(rng), self._config)
+            if min_share < scene.face.share_of(scene.image.size) < max_share:
+                break
+        return scene
+
+    def _backdrop(self, rng: Rng) -> Image.Image | None:
+        return self._non_faces.backdrop(rng) if self._non_faces else None
 
     def _read(self, sample: Sample, rng: Rng) -> Scene:
         return self._moved(read_scene(sample, self._config, self._config.planes), sample.label, rng)
@@ -88,17 +130,16 @@ class ClassifierExamples:
             and scene.face.share_of(scene.image.size) < _MAX_SHARE_TO_MOVE
         )
         if config.rooms and movable and rng.random() < config.rooms:
-            backdrop = self._non_faces.backdrop(rng) if self._non_faces else None
-            return change_room(scene.small(), label == "live", backdrop, rng)
+            return change_room(scene.small(), label == "live", self._backdrop(rng), rng)
         return scene
 
-    def _synthetic_attack(self, rng: Rng) -> Scene:
+    def _held_up_attack(self, rng: Rng) -> tuple[Scene, str]:
         kind, live = rng.random(), self._pools["live"]
         if kind < _FULL_SCREEN_SHARE * (1 - self._config.large_screens):
-            return full_screen_attack(self._read(self._people.draw(rng), rng), rng)
+            return full_screen_attack(self._read(self._people.draw(rng), rng), rng), "screen"
         victim = self._read((self._people if rng.random() < 0.5 else live).draw(rng), rng)
         if kind > 1 - self._config.large_screens:
-            return large_screen_attack(victim, self._read(live.draw(rng), rng), rng)
+            return large_screen_attack(victim, self._read(live.draw(rng), rng), rng), "close_screen"
         # The room needs space around its face; failing that, the photo is its own backdrop.
         rooms = (read_scene(live.draw(rng), self._config) for _ in range(4))
         roomy = (
@@ -106,21 +147,23 @@ class ClassifierExamples:
             for room in rooms
             if room.face.share_of(room.image.size) < 0.14
         )
-        return held_up_attack(victim, next(roomy, victim), rng)
+        room, screen = next(roomy, victim), rng.random() < 0.5
+        return held_up_attack(victim, room, screen, rng), "screen" if screen else "print"
 
-    def _example(self, scene: Scene, target: float | None, rng: Rng) -> Example:
+    def _example(self, scene: Scene, target: float | None, rng: Rng, family: str = "") -> Example:
         config = self._config
-        view = RECIPES[config.augment](scene, config.crop_scale, config.size, rng)
-        return as_example(view, target)
+        view = RECIPES[config.augment](scene, config.crop, rng)
+        return as_example(view, target, family)
 
 
-def as_example(view: View, target: float | None) -> Example:
-    """`target` is P(live), or None where there is no face."""
+def as_example(view: View, target: float | None, family: str = "") -> Example:
+    """`target` is P(live), or None where there is no face. `family` is an attack's, if known."""
     return {
         "pixels": view.pixels(),
         "face": np.array(view.face, np.float32),
         "target": np.float32(target or 0),
         "is_face": np.float32(target is not None),
+        "family": np.int64(list(FAMILIES).index(family) if family else -1),
     }
 
 
@@ -128,7 +171,7 @@ def plain_examples(samples: Sequence[Sample], config: TrainConfig) -> Iterator[E
     """Rows as they are, in order, leaving out those that cannot be read."""
     for sample in samples:
         try:
-            view = read_scene(sample, config, config.planes).view(config.crop_scale, config.size)
+            view = read_scene(sample, config, config.planes).view(config.crop)
         except MediaError as error:
             log.warning("skipped %s", error)
         else:

@@ -32,7 +32,7 @@ class MultiCrop:
     def __call__(self, rng: Rng, index: int) -> Example:
         config = self._config
         scene = read_scene(self._pool.draw(rng), config)
-        image = scene.view(config.crop_scale, config.size * 3 // 2).image
+        image = scene.view(config.crop, size=config.size * 3 // 2).image
         first = self._view(image, config.size, (0.4, 1), rng, blur=1)
         second = self._view(image, config.size, (0.4, 1), rng, blur=0.1, solarise=0.2)
         views: Example = {"global": np.stack([first, second])}

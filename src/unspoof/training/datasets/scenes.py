@@ -4,16 +4,17 @@ import os
 from dataclasses import dataclass
 from functools import cache
 
+from msgspec import structs
 from PIL import Image
 
 from unspoof.data.manifest import Sample
 from unspoof.errors import MediaError
 from unspoof.file_names import FINDER_FILE
-from unspoof.geometry import Box
+from unspoof.geometry import Box, window_on
 from unspoof.inference.crop import View, crop_face
 from unspoof.inference.finder import FaceFinder
 from unspoof.inference.framing import Framing
-from unspoof.inference.spec import SHIPPED, Plane
+from unspoof.inference.spec import SHIPPED, Crop, Plane
 from unspoof.media.images import load_plane
 from unspoof.training.config import FaceConfig
 from unspoof.training.datasets.sampling import read_frame
@@ -38,8 +39,21 @@ class Scene:
         """No larger than drawing on it needs."""
         return self.shrunk(min(_DRAWING_SIDE / min(self.image.size), 1))
 
-    def view(self, scale: float, size: int) -> View:
-        return crop_face(self.image, self.face, scale, size, self.planes)
+    def part(self, window: Box) -> "Scene":
+        """What shows through a window, in colour alone."""
+        window = window.rounded().clipped(self.image.size)
+        if not window.area:
+            return self
+        return Scene(self.image.crop(window.corners), self.face.moved(-window.x, -window.y))
+
+    def reshaped(self, aspect: float) -> "Scene":
+        """The largest part of this shape, around the face."""
+        width, height = size = self.image.size
+        w, h = min(width, height * aspect), min(height, width / aspect)
+        return self.part(window_on(self.face, w, h, size))
+
+    def view(self, crop: Crop, **changes: float) -> View:
+        return crop_face(self.image, self.face, structs.replace(crop, **changes), self.planes)
 
 
 def process_finder(thorough: bool) -> FaceFinder:
@@ -49,7 +63,7 @@ def process_finder(thorough: bool) -> FaceFinder:
 
 @cache
 def _finder(thorough: bool, process: int) -> FaceFinder:
-    return FaceFinder(SHIPPED / FINDER_FILE, thorough, threads=1)
+    return FaceFinder(SHIPPED / FINDER_FILE, thorough)
 
 
 def read_scene(sample: Sample, config: FaceConfig, planes: tuple[Plane, ...] = ()) -> Scene:

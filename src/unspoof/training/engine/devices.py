@@ -1,6 +1,8 @@
 """Where a run computes, in what precision, and with how many loader processes."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -24,6 +26,17 @@ def loader_workers(config: RunConfig, device: torch.device) -> int:
     # On a processor the step needs most of the cores; beside a GPU the loader does.
     spare = usable_cores() // config.devices
     return max(spare // 4 if device.type == "cpu" else min(spare - 1, 16), 1)
+
+
+@contextmanager
+def leaving_cores(workers: int) -> Iterator[None]:
+    """Keep PyTorch off the cores of a busy loader: a thread that must share stalls the others."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(min(threads, usable_cores() - workers), 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def precision(config: RunConfig, device: torch.device) -> Any:

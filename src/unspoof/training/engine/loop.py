@@ -161,7 +161,7 @@ def write_history(history: list[dict[str, float]], folder: Path) -> None:
     write_table(folder / HISTORY_FILE, list(history[0]), rows)
 
 
-def _check_launcher(config: RunConfig) -> None:
+def check_launcher(config: RunConfig) -> None:
     """Slurm and torchrun fix the number of processes, whatever the settings ask for."""
     wanted, launched = config.devices * config.nodes, os.environ.get("WORLD_SIZE")
     if not launched and SLURMEnvironment.detect():
@@ -177,7 +177,6 @@ def fit(task: Task) -> None:
     """Train to the last step, from the checkpoint if any."""
     config, checkpoint = task.config, task.folder / CHECKPOINT_FILE
     device = compute_device(config)
-    _check_launcher(config)
     several = config.devices * config.nodes > 1
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)

@@ -19,7 +19,7 @@ from unspoof.files import atomic, exclusive
 from unspoof.inference.spec import find_model, model_digest
 from unspoof.parallel import ordered_map, usable_cores
 from unspoof.progress import logged
-from unspoof.training.config import RunConfig, TrainConfig
+from unspoof.training.config import RunConfig, TrainConfig, upgraded
 from unspoof.training.models.backbones import weights_file
 
 # These may change between a kill and a resume. A target is only read by the export.
@@ -66,7 +66,7 @@ def _require_same(
 ) -> None:
     # A setting that the saved run lacks was at its default there.
     saved = {name: field.default for name, field in kind.model_fields.items()}
-    saved |= _read(folder / CONFIG_FILE)
+    saved |= upgraded(_read(folder / CONFIG_FILE))
     free = _MACHINE_KEYS + _EXPORT_KEYS * (not (folder / SPEC_FILE).exists())
     changed = [key for key in settings if saved[key] != settings[key] and key not in free]
     if any(data.get(key) != value for key, value in _read(folder / DATA_FILE).items()):

@@ -17,7 +17,7 @@ from unspoof.errors import MediaError, UnspoofError
 from unspoof.file_names import DEV_SCORES_FILE, GRAPH_FILE
 from unspoof.inference.predictor import Predictor
 from unspoof.inference.results import Result
-from unspoof.inference.spec import Calibration, Crop, Gates, Head, ModelSpec
+from unspoof.inference.spec import Calibration, Gates, Head, ModelSpec
 from unspoof.inference.targets import operating_point, thresholds_at, with_target
 from unspoof.inference.verdicts import Prediction, judge_faces, labelled_face
 from unspoof.media.images import load_plane
@@ -32,6 +32,7 @@ from unspoof.training.datasets.splits import Splits
 from unspoof.training.export.graphs import write_graph
 from unspoof.training.export.parity import MIN_AGREEMENT, agreement
 from unspoof.training.export.quantize import quantized
+from unspoof.training.families import FAMILIES
 from unspoof.training.models.classifier import Classifier, Exported
 
 _QUANTIZING_IMAGES = 64
@@ -72,26 +73,20 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
 
 
 def _draft_spec(network: Classifier, config: TrainConfig, rows: Splits) -> ModelSpec:
-    live, face = (
-        Head(weights=tuple(float(f"{w:.7g}") for w in weights), bias=bias)
-        for weights, bias in zip(
-            network.head.weight.tolist(), network.head.bias.tolist(), strict=True
+    types = FAMILIES.values() if config.families else [None]
+    *heads, face = (
+        Head(weights=tuple(float(f"{w:.6g}") for w in weights), bias=bias, attack_type=kind)
+        for weights, bias, kind in zip(
+            network.head.weight.tolist(), network.head.bias.tolist(), [*types, None], strict=True
         )
     )
     return ModelSpec(
-        crop=Crop(
-            size=config.size,
-            scale=config.crop_scale,
-            working_side=config.working_side,
-            thorough_finder=config.thorough_finder,
-            planes=config.planes,
-            precropped=not config.gates,
-        ),
+        crop=config.crop,
         gates=Gates() if config.gates else None,
         calibration=Calibration(),
         thresholds=thresholds_at(0.5, "not chosen yet"),
         training={"backbone": config.backbone, "data": count_samples([*rows.labelled, *rows.dev])},
-        head=live,
+        heads=tuple(heads),
         face_head=face if config.faces else None,
     )
 
@@ -104,7 +99,7 @@ def _write_graph(
     if eight_bit:
         network = quantized(network, batch["pixels"], batch["face"])
     inputs = {"pixels": batch["pixels"][:1], "face": batch["face"][:1]}
-    inputs["head"] = torch.zeros_like(network.mean)
+    inputs["heads"] = torch.zeros_like(network.head.weight[:-1])
     outputs = ["embedding", "evidence"]
     write_graph(Exported(network), inputs, outputs, folder / GRAPH_FILE, half=weights == "16-bit")
 

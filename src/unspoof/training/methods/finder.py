@@ -42,4 +42,5 @@ def train_finder(config: FinderConfig, samples: Sequence[Sample], folder: Path) 
     sides = {1: STRIDE * dim("rows", max=256), 2: STRIDE * dim("columns", max=256)}
     example = {"pixels": torch.zeros(1, 6 * STRIDE, 8 * STRIDE, 3, dtype=torch.uint8)}
     file = folder / FINDER_FILE
-    make_once(file, lambda: write_graph(task.network, example, ["scores", "boxes"], file, (sides,)))
+    outputs = ["scores", "boxes"]
+    make_once(file, lambda: write_graph(task.network, example, outputs, file, (sides,), half=True))

@@ -56,7 +56,7 @@ def _score(teacher: str | Path, rows: Sequence[Sample], config: TrainConfig, fil
     def predict(predictor: Predictor, sample: Sample) -> float:
         crop = predictor.spec.crop
         try:
-            view = read_scene(sample, as_teacher, crop.planes).view(crop.scale, crop.size)
+            view = read_scene(sample, as_teacher, crop.planes).view(crop)
         except MediaError as error:
             log.warning("skipped %s", error)
             return np.nan

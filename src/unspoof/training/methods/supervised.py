@@ -50,8 +50,11 @@ class SupervisedTask(Task):
         self._dev = evenly_by_label(rows.dev, config.dev_images)
 
     def loss(self, batch: Batch) -> Tensor:
-        live, face = self.network(batch["pixels"], batch["face"]).unbind(1)
-        is_face = batch["is_face"]
+        logits = self.network(batch["pixels"], batch["face"])
+        live, face, is_face = logits[:, :-1].amin(1), logits[:, -1], batch["is_face"]
+        if self.config.families:  # An attack teaches its own family's head.
+            own = logits.gather(1, batch["family"].clamp(min=0)[:, None])[:, 0]
+            live = torch.where(batch["family"] >= 0, own, live)
         loss = focal_loss(live, batch["target"], self.config.focal_gamma) * is_face
         if self.config.faces:
             loss = loss + 0.3 * focal_loss(face, is_face, 0)
@@ -86,7 +89,9 @@ def predict(
     logits, targets = [], []
     while some := list(islice(remaining, 8)):
         batch = default_collate(some)
-        logits += network(batch["pixels"].to(device), batch["face"].to(device))[:, 0].tolist()
+        logits += (
+            network(batch["pixels"].to(device), batch["face"].to(device))[:, :-1].amin(1).tolist()
+        )
         targets += batch["target"].tolist()
     return np.array(logits), np.array(targets) > 0.5
 
@@ -105,6 +110,8 @@ def train_classifier(
     if config.probe_images and not (folder / CHECKPOINT_FILE).exists():
         labelled = ClassifierExamples(config, rows.labelled, faces)
         start_from_probe(network, labelled, len(rows.labelled), config, folder)
+    if not config.epochs:
+        return network.eval()
     task = SupervisedTask(config, network, examples, rows, folder)
     fit(task)
     return task.averaged.cpu().eval()

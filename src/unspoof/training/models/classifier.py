@@ -1,4 +1,4 @@
-"""The classifier: a backbone, pooled at several depths, under two linear heads."""
+"""The classifier: a backbone, pooled at several depths, under linear heads."""
 
 from typing import Any, Self
 
@@ -7,13 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unspoof.training.config import TrainConfig
+from unspoof.training.families import FAMILIES
 from unspoof.training.models.backbones import Normalise, load_backbone
 
 _FORMAT_1_BUFFERS = {"centre": "mean", "spread": "std"}
 
 
 class Classifier(nn.Module):
-    """Gives two logits for a crop: that it is live, and that it shows a human face at all.
+    """Gives logits for a crop: that it is live, by each head, and last that it is a face at all.
 
     At each depth the embedding holds the patches' mean, their std, their mean over the
     face, and a ViT's class token. The face's box says which of several faces is meant.
@@ -51,7 +52,7 @@ class Classifier(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("std", torch.ones(width))
         self.dropout = nn.Dropout(config.dropout)
-        self.head = nn.Linear(width, 2)
+        self.head = nn.Linear(width, (len(FAMILIES) if config.families else 1) + 1)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -89,9 +90,9 @@ class Classifier(nn.Module):
         return depths
 
     def pool(
-        self, pixels: Tensor, face: Tensor, head: Tensor | None = None
+        self, pixels: Tensor, face: Tensor, heads: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Pooled features and, given weights for them, each patch's part in their product."""
+        """Pooled features and, given rows of weights, each patch's part in each product."""
         depths = self._depths(pixels)
         count = depths[0][0].shape[1]
         side = round(count**0.5)
@@ -102,15 +103,20 @@ class Classifier(nn.Module):
             mean = patches.mean(1)
             squares = (patches - mean[:, None]).square()
             patch_std = (squares.mean(1) + 1e-6).sqrt()
-            if head is not None:
+            if heads is not None:
                 width = patches.shape[2]
-                own = head[len(parts) * width :][: 3 * width].reshape(3, width, 1)
-                by_std = squares @ (own[1] / patch_std[..., None])
+                own = heads.T[len(parts) * width :][: 3 * width].reshape(3, width, -1)
+                by_std = (squares / patch_std[:, None]) @ own[1]
                 evidence = evidence + (patches @ own[0] + by_std) / count
                 usual = self.mean[(len(parts) + 2) * width :][:width]
                 evidence = evidence + (patches - usual) @ own[2] * focus
             parts += [mean, patch_std, (patches * focus).sum(1), *tokens]
-        return torch.cat(parts, 1), evidence.reshape(-1, side, side)
+        return torch.cat(parts, 1), evidence.transpose(1, 2).unflatten(2, (side, side))
+
+    @property
+    def depths(self) -> int:
+        """How many equal parts the embedding has."""
+        return len(self._taps) or 1
 
     def embed(self, pixels: Tensor, face: Tensor) -> Tensor:
         return (self.pool(pixels, face)[0] - self.mean) / self.std
@@ -123,19 +129,19 @@ class Classifier(nn.Module):
 
 
 class Exported(nn.Module):
-    """The graph's interface. The head is an input, so the heat map follows an adapted one."""
+    """The graph's interface. The heads are an input, so the heat map follows adapted ones."""
 
     def __init__(self, network: Classifier) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, pixels: Tensor, face: Tensor, head: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, pixels: Tensor, face: Tensor, heads: Tensor) -> tuple[Tensor, Tensor]:
         network = self.network
-        pooled, evidence = network.pool(pixels, face, head / network.std)
+        pooled, evidence = network.pool(pixels, face, heads / network.std)
         embedding = (pooled - network.mean) / network.std
         # What no patch accounts for, such as the class token, is shared out evenly.
-        rest = embedding @ head - evidence.sum((1, 2))
-        return embedding, evidence + rest[:, None, None] / evidence[0].numel()
+        rest = embedding @ heads.T - evidence.sum((2, 3))
+        return embedding, evidence + rest[..., None, None] / evidence[0, 0].numel()
 
 
 def _face_weights(face: Tensor, side: int) -> Tensor:
