@@ -123,7 +123,7 @@ class TrainConfig(FaceConfig):
     planes: tuple[Plane, ...] = ()
     taps: int = Field(3, ge=1)  # How many evenly spaced depths of a ViT feed the head.
     families: bool = True  # A head for each family of attacks, or else one for all.
-    probe_images: int = Field(40_000, ge=0)  # For fitting the heads on the frozen backbone.
+    probe_images: int = Field(24_000, ge=0)  # For fitting the heads on the frozen backbone.
     augment: Literal["wide", "camera", "harsh", "paper", "rand", "none"] = "wide"
     simulate: float = Field(0.6, ge=0, le=1)  # Share of attacks that are made from live photos.
     close_attacks: float = Field(0.4, ge=0, le=1)  # Of those: sharp, close prints and screens.
