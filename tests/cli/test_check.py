@@ -10,7 +10,7 @@ import unspoof
 from unspoof import errors
 
 
-def test_bad_files_get_one_line_and_the_rest_are_still_checked(tmp_path):
+def test_bad_files_get_one_line_and_the_rest_are_still_checked(tmp_path, checker):
     files = {"empty.jpg": b"", "cut.jpg": encoded(portrait())[:9000], "text.jpg": b"hello"}
     files |= {"attack.jpg": encoded(replay()), "live.jpg": encoded(portrait())}
     for name, content in files.items():
@@ -19,7 +19,8 @@ def test_bad_files_get_one_line_and_the_rest_are_still_checked(tmp_path):
     lines = json_lines(process)
     assert [line["source"] for line in lines] == ["missing.jpg", *files]
     assert [line["verdict"] for line in lines] == ["error"] * 4 + ["attack", "live"]
-    assert set(lines[-1]["faces"][0]) == {"box", "verdict", "score", "reason", "hint"}
+    assert set(lines[-1]["faces"][0]) >= {"box", "verdict", "score", "reason", "hint", "pose"}
+    assert {line["model"] for line in lines} == {checker.model}
     assert (process.returncode, process.stderr) == (2, "")
     assert len(run("check", "missing.jpg", *files, cwd=tmp_path).stdout.splitlines()) == 6
 

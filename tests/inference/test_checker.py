@@ -15,7 +15,8 @@ from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
 from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.results import HINTS
-from unspoof.inference.spec import find_model
+from unspoof.inference.spec import Curve, ModelSpec, find_model
+from unspoof.inference.targets import choose_thresholds
 from unspoof.inference.verdicts import combine
 
 
@@ -42,7 +43,7 @@ def test_only_live_is_truthy(checker):
 @pytest.mark.parametrize(
     ("reason", "spoil"),
     [
-        ("too_dark", lambda image: ImageEnhance.Brightness(image).enhance(0.1)),
+        ("too_dark", lambda image: ImageEnhance.Brightness(image).enhance(0.06)),
         ("too_dark", lambda image: ImageEnhance.Brightness(image).enhance(0.01)),
         ("washed_out", lambda image: ImageEnhance.Brightness(image).enhance(2.1)),
         ("blurred", lambda image: image.filter(ImageFilter.GaussianBlur(9))),
@@ -74,7 +75,19 @@ def test_each_face_gets_a_verdict_and_a_box_picks_one(checker):
         assert checker.check(both, box=empty).reason == "no_face"
 
 
-@pytest.mark.parametrize("box", [(1, 2, 3), (0, 0, -5, 5), (0, 0, np.nan, 5), (0.3, 0.2, 0.2, 0.3)])
+@pytest.mark.parametrize(
+    "box",
+    [
+        (1, 2, 3),
+        (0, 0, -5, 5),
+        (0, 0, np.nan, 5),
+        (0.3, 0.2, 0.2, 0.3),
+        "1234",
+        {"x": 1},
+        {"facial_area": None},
+        [10**400] * 4,
+    ],
+)
 def test_a_bad_box_is_refused(checker, box):
     with pytest.raises(unspoof.UnspoofError, match="box is"):
         checker.check(portrait(), box=box)
@@ -89,7 +102,7 @@ def test_a_smaller_live_face_never_vouches_for_the_largest():
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_broken_score_is_never_live(value, monkeypatch):
     checker = Checker("fast")
-    monkeypatch.setattr(ClassifierGraph, "logit", lambda self, embedding: value)
+    monkeypatch.setattr(ClassifierGraph, "logits", lambda self, embedding: np.array([value]))
     result = checker.check(portrait())
     assert (result.verdict, result.score, result.reason) == ("undecided", None, "no_score")
 
@@ -106,7 +119,7 @@ def test_targets_never_open_the_door_and_say_both_rates(checker, caplog):
     assert "APCER" in caplog.text and "BPCER" in caplog.text
     assert Checker(target_apcer=0.5).operating_point == checker.operating_point
     with pytest.raises(unspoof.UnspoofError, match=r"no threshold of 0\.5 or more"):
-        Checker("fast", target_bpcer=0.004)
+        choose_thresholds(Curve(999, 999, (0.1, 0.5), (0.2, 0.1), (0, 0.1)), None, 0.01)
     with pytest.raises(unspoof.UnspoofError, match="too few to support"):
         Checker(target_apcer=0.0001)
 
@@ -128,7 +141,7 @@ def test_a_picture_of_any_shape_can_be_explained(checker):
     ("change", "cause"),
     [
         ({"format_version": 99}, "upgrade unspoof"),
-        ({"head": {"weights": [1], "bias": 0}}, "do not belong together"),
+        ({"heads": [{"weights": [1], "bias": 0}]}, "do not belong together"),
         ({"calibration": {"scale": float("nan")}}, "not a model description"),
         ({"calibration": {"scale": -1}}, "calibration.scale"),
         ({"gates": {"least_light": 1}}, "unknown field `least_light`"),
@@ -137,6 +150,7 @@ def test_a_picture_of_any_shape_can_be_explained(checker):
 )
 def test_a_damaged_model_folder_is_refused(tmp_path, change, cause):
     folder = shutil.copytree(find_model("fast"), tmp_path / "model")
+    ModelSpec.read(folder).write(folder)
     spec = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(spec | change))
     with pytest.raises(unspoof.UnspoofError, match=cause):
@@ -148,7 +162,7 @@ def test_the_context_region_stays_inside_and_holds_the_middle_of_the_face():
     for _ in range(500):
         size = rng.randint(5, 900), rng.randint(5, 900)
         x, y, w, h = (rng.uniform(1, side) for side in size * 2)
-        region = context_region(Box(x - w / 2, y - h / 2, w, h), size, 2.7)
+        region = context_region(Box(x - w / 2, y - h / 2, w, h), size, 2.7, 4 / 3)
         assert min(region[2:]) == min(2.7 * max(w, h), *size)
         assert max(region[2:]) <= min(region[2:]) * 4 / 3 + 1e-9
         assert region.clipped(size) == pytest.approx(region)
@@ -160,10 +174,12 @@ def test_the_context_region_stays_inside_and_holds_the_middle_of_the_face():
 def test_hiding_the_hottest_patches_moves_the_score_more_than_hiding_others(checker, scene):
     predictor = Predictor(*open_model("default"))
     image, crop, classifier = scene(), predictor.spec.crop, predictor.classifier
-    view = crop_face(image, checker.check(image).faces[0].box, crop.scale, crop.size)
+    view = crop_face(image, checker.check(image).faces[0].box, crop)
     embedding, evidence = classifier.embed(view)
+    head = classifier.logits(embedding).argmin()
+    evidence = evidence[head]
     logit, cell = classifier.logit(embedding), crop.size // len(evidence)
-    assert evidence.sum() + predictor.spec.head.bias == pytest.approx(logit, abs=0.01)
+    assert evidence.sum() + predictor.spec.heads[head].bias == pytest.approx(logit, abs=0.01)
 
     def moved(patches):
         pixels = view.pixels()

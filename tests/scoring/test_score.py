@@ -51,6 +51,18 @@ def test_the_score_file_keeps_every_row_and_column(manifest, tmp_path):
     assert os.listdir(out.parent) == ["out.csv"]
 
 
+def test_the_score_file_names_the_model_beside_the_manifests_own_column(manifest, checker):
+    manifest.write_text("path,label,Model\nlive.jpg,live,Pixel 9\n")
+    first, again = manifest.with_name("first.csv"), manifest.with_name("again.csv")
+    score(manifest, first)
+    score(first, again)
+    assert (column(again, "model"), column(again, "manifest_model")) == (
+        [checker.model],
+        ["Pixel 9"],
+    )
+    assert again.read_text() == first.read_text()
+
+
 def test_it_never_replaces_a_manifest_or_a_photo(manifest, tmp_path):
     for out in (manifest, tmp_path / "live.jpg"):
         with pytest.raises(UnspoofError, match="choose another name"):

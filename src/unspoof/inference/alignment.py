@@ -8,7 +8,7 @@ from PIL import Image
 
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
-from unspoof.media.images import load_photo
+from unspoof.media.images import cut_out, load_photo
 from unspoof.media.warp import Points, warp
 
 # In a picture of 112 pixels, from InsightFace. The half moves them from pixel indices to points.
@@ -39,7 +39,11 @@ class FaceCrop:
         window = window.rounded().clipped(image.size)
         factor = max(int(side // _KEPT_SIDE), 1)
         left, top, right, bottom = map(int, window.corners)
-        kept = image.reduce(factor, (left, top, right, bottom))
+        kept = (
+            cut_out(image, window)
+            if factor == 1
+            else image.reduce(factor, (left, top, right, bottom))
+        )
         kept.info.clear()
         kept.save(buffer := io.BytesIO(), "JPEG", quality=95)
         return cls(buffer.getvalue(), (landmarks - (left, top)) / factor)

@@ -1,46 +1,50 @@
 """The `Checker`: a photo or video in, a verdict out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from numpy.typing import NDArray
-
 from unspoof.errors import MediaError, UnspoofError, require
-from unspoof.geometry import Box
-from unspoof.inference.predictor import Predictor, open_model
+from unspoof.inference.boxes import BoxLike, parse_box
+from unspoof.inference.predictor import Faces, Predictor, open_model
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
 from unspoof.inference.targets import OperatingPoint, operating_point
 from unspoof.inference.temporal.stream import Stream
 from unspoof.media.images import Photo
-from unspoof.media.sources import ENCODED_TYPES, is_video
-
-BoxLike = Sequence[float] | NDArray[Any]
+from unspoof.media.sources import is_encoded, is_video, rereadable, source_name
 
 
 class Checker:
     """Judges photos and videos with one model. Make one and share it between threads.
 
-    `model` is "default", "fast" or a model folder. A target error rate moves the thresholds to
-    where the model's held-out photos met it. `gates=False` skips the quality gates and trusts
-    given boxes, for research on cropped data. `threads` is how many one check may use.
+    `model` is "default", "fast" or a model folder. `faces="largest"` judges the largest face
+    alone. `threshold` is the lowest live score, from 0.5 to 1; a target error rate instead moves
+    it to where the model's held-out photos met that. `gates=False` skips the quality gates and
+    trusts given boxes, for research on cropped data. `threads` is how many one check may use.
     """
 
     def __init__(
         self,
         model: str | os.PathLike[str] = "default",
         *,
+        faces: Faces = "all",
+        threshold: float | None = None,
         target_apcer: float | None = None,
         target_bpcer: float | None = None,
         gates: bool = True,
         threads: int | None = None,
         device: Device = "cpu",
     ) -> None:
-        folder, spec = open_model(model, target_apcer, target_bpcer, gates)
-        self._predictor = Predictor(folder, spec, threads, device)
+        folder, spec = open_model(model, target_apcer, target_bpcer, gates, threshold)
+        self._predictor = Predictor(folder, spec, threads, device).varied(faces)
+
+    @property
+    def model(self) -> str:
+        """The model's name and a short hash of its files, as in every answer."""
+        return self._predictor.name
 
     @property
     def operating_point(self) -> OperatingPoint:
@@ -57,10 +61,10 @@ class Checker:
         depth: Photo | None = None,
         ir: Photo | None = None,
     ) -> Result:
-        """Judge a photo or video: a path, bytes, a PIL image or an RGB array.
+        """Judge a photo or video: a path, bytes, a file, a data URL, a PIL image or an RGB array.
 
-        `box` (x, y, w, h) judges that face only. `bgr` says that an array is in OpenCV's order.
-        `explain` draws `result.picture`. Raises `MediaError` for input that cannot be read.
+        `box` (x, y, w, h, or DeepFace's dict) judges that face only. `bgr` says that an array is in
+        OpenCV's order. `explain` draws `result.picture`. Raises `MediaError` for unreadable input.
         """
         return check(self._predictor, image, box, bgr=bgr, explain=explain, depth=depth, ir=ir)
 
@@ -84,18 +88,24 @@ def check(
     explain: bool = False,
     depth: Photo | None = None,
     ir: Photo | None = None,
+    faces: Faces | None = None,
+    threshold: float | None = None,
     cancel: Event | None = None,
 ) -> Result:
-    """`Checker.check`. Setting `cancel` stops a video's check with an error."""
-    face = None if box is None else _valid_box(box)
+    """`Checker.check`. Setting `cancel` stops a video's check with an error.
+
+    `faces` and `threshold` replace the predictor's for this call alone.
+    """
+    predictor, face = predictor.varied(faces, threshold), parse_box(box)
+    name, image = source_name(image), rereadable(image)
     planes = predictor.load_planes(depth, ir)
-    if isinstance(image, ENCODED_TYPES) and is_video(image):
+    if is_encoded(image) and is_video(image):
         require("video", "Reading video")
         from unspoof.inference.temporal.clips import check_clip
 
-        if face or planes or bgr:
-            raise MediaError("box, bgr, depth and ir are for photos, not for videos")
-        result, frame = check_clip(image, predictor, cancel)
+        if planes or bgr:
+            raise MediaError("bgr, depth and ir are for photos, not for videos")
+        result, frame = check_clip(image, predictor, face, cancel)
     else:
         frame = predictor.load(image, face, bgr=bgr)
         result = predictor.judge(frame, predictor.predict(frame, face, planes))
@@ -103,7 +113,7 @@ def check(
         from unspoof.inference.explain import draw
 
         result = replace(result, picture=draw(frame, result))
-    return replace(result, source=_source_name(image))
+    return replace(result, source=name, model=predictor.name)
 
 
 def try_check(
@@ -113,18 +123,4 @@ def try_check(
     try:
         return check(predictor, image, box, **options)
     except UnspoofError as error:
-        return Result("error", None, str(error), source=_source_name(image))
-
-
-def _source_name(image: Photo) -> str | None:
-    return os.fspath(image) if isinstance(image, str | os.PathLike) else None
-
-
-def _valid_box(box: BoxLike) -> Box:
-    try:
-        face = Box(*map(float, box))
-    except (TypeError, ValueError):
-        raise UnspoofError(f"box is four numbers, x, y, w and h, not {box!r}") from None
-    if not (all(abs(value) < 1e9 for value in face) and face.w >= 1 and face.h >= 1):
-        raise UnspoofError(f"box is in pixels, with w and h of at least 1, not {tuple(face)}")
-    return face
+        return Result("error", None, str(error), source=source_name(image), model=predictor.name)

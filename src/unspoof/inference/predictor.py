@@ -1,12 +1,16 @@
 """One frame's way through the finder, the crop, the gates and the classifier."""
 
+import copy
 import math
 import os
+import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar, get_args
 
 import numpy as np
 from msgspec import structs
@@ -24,14 +28,16 @@ from unspoof.inference.landmarks import Landmarker
 from unspoof.inference.quality import is_dark, measure_quality
 from unspoof.inference.results import HeatMap, Result
 from unspoof.inference.runtime import Device
-from unspoof.inference.spec import ModelSpec, find_model, model_file
-from unspoof.inference.targets import with_target
+from unspoof.inference.spec import ModelSpec, find_model, model_digest, model_file
+from unspoof.inference.targets import report_threshold, with_target, with_threshold
 from unspoof.inference.verdicts import Prediction, judge_faces
 from unspoof.media.images import Frame, Photo, load_photo, load_plane
+from unspoof.media.sources import rereadable
 from unspoof.parallel import default_threads, ordered_map, usable_cores
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Faces = Literal["all", "largest"]
 
 MAX_FACES = 16
 
@@ -41,11 +47,23 @@ def open_model(
     target_apcer: float | None = None,
     target_bpcer: float | None = None,
     gates: bool = True,
+    threshold: float | None = None,
 ) -> tuple[Path, ModelSpec]:
     """A model's folder, and its description with the caller's choices applied."""
     folder = find_model(model)
-    spec = with_target(ModelSpec.read(folder), target_apcer, target_bpcer)
+    own = ModelSpec.read(folder)
+    if threshold is None:
+        spec = with_target(own, target_apcer, target_bpcer)
+    elif target_apcer is None and target_bpcer is None:
+        report_threshold(own, spec := with_threshold(own, threshold))
+    else:
+        raise UnspoofError("give a threshold or a target error rate, not both")
     return folder, spec if gates else structs.replace(spec, gates=None)
+
+
+def model_name(folder: Path) -> str:
+    """What answers call a model, such as `default@1a2b3c4d`. Options do not change the hash."""
+    return f"{folder.resolve().name}@{model_digest(folder)[:8]}"
 
 
 class Predictor:
@@ -62,11 +80,29 @@ class Predictor:
             raise UnspoofError(f"device is 'cpu' or 'cuda', not {device!r}")
         if threads is not None and threads < 1:
             raise UnspoofError(f"threads is 1 or more, not {threads}")
-        self.folder, self.spec, self._device = folder, spec, device
+        self.folder, self.spec = folder, spec
+        self.faces: Faces = "all"
+        hasher = ThreadPoolExecutor(1)  # It hashes the files while the graphs load.
+        self._name = hasher.submit(model_name, folder)
+        hasher.shutdown(wait=False)
         self._threads = threads or (1 if device == "cuda" or default_threads() == 1 else None)
         self.finder = FaceFinder(model_file(folder, FINDER_FILE), spec.crop.thorough_finder, device)
         self.landmarker = Landmarker(model_file(folder, LANDMARKS_FILE), device)
         self.classifier = ClassifierGraph(folder, spec, self._threads or default_threads(), device)
+        self._one_thread_classifier = cache(partial(ClassifierGraph, folder, spec, 1, device))
+
+    @property
+    def name(self) -> str:
+        return self._name.result()
+
+    def varied(self, faces: Faces | None = None, threshold: float | None = None) -> Self:
+        """The same graphs under other choices, in microseconds. It logs no rates."""
+        if faces is not None and faces not in get_args(Faces):
+            raise UnspoofError(f"faces is 'all' or 'largest', not {reprlib.repr(faces)}")
+        other = copy.copy(self)
+        other.faces = faces or self.faces
+        other.spec = self.spec if threshold is None else with_threshold(self.spec, threshold)
+        return other
 
     def map(
         self,
@@ -75,7 +111,9 @@ class Predictor:
         max_workers: int | None = None,
     ) -> Iterator[Outcome]:
         """Apply `work` to each item in order, on all cores."""
-        predictor = self if self._threads else self._single_threaded
+        predictor = copy.copy(self)
+        if not self._threads:
+            predictor.classifier, predictor._threads = self._one_thread_classifier(), 1
         workers = max(usable_cores() // (self._threads or 1), 1)
         return ordered_map(
             lambda item: work(predictor, item), items, min(workers, max_workers or workers)
@@ -83,13 +121,17 @@ class Predictor:
 
     def load(self, photo: Photo, box: Box | None = None, *, bgr: bool = False) -> Frame:
         """Decode at the size that this model needs."""
+        return self.sized(partial(load_photo, rereadable(photo), bgr=bgr), box)
+
+    def sized(self, decode: Callable[[int], Frame], box: Box | None = None) -> Frame:
+        """What `decode` gives for the shorter side that this model needs."""
         side = self.spec.crop.working_side
-        frame = load_photo(photo, side, bgr=bgr)
+        frame = decode(side)
         if box and frame.scale < 1:
             # A given face may be far smaller than those that the finder looks for.
             short_by = 0.1 * side / (max(box.w, box.h) * frame.scale)
             if short_by > 1:
-                return load_photo(photo, math.ceil(min(frame.image.size) * short_by), bgr=bgr)
+                return decode(math.ceil(min(frame.image.size) * short_by))
         return frame
 
     def load_planes(self, depth: Photo | None = None, ir: Photo | None = None) -> list[Image.Image]:
@@ -105,19 +147,20 @@ class Predictor:
     def predict(
         self, frame: Frame, box: Box | None = None, planes: Sequence[Image.Image] = ()
     ) -> list[Prediction]:
-        """Every face, largest first, or only the one at `box`."""
+        """The faces to judge, largest first: all, the largest, or the one at `box`."""
         framing, faces = self.locate(frame, box)
-        if len(faces) > MAX_FACES:
+        if len(faces) > MAX_FACES and self.faces == "all":
             crowd = (framing.to_given(face).rounded() for face in faces[:MAX_FACES])
             none = np.empty(0, np.float32)
             return [Prediction(face, math.nan, "too_many_faces", none) for face in crowd]
-        predictions = [self.classify(framing, face, planes) for face in faces]
+        predictions = (self.classify(framing, face, planes) for face in faces[:MAX_FACES])
         trusted = box is not None and self.spec.gates is None
-        return [
+        human = (
             replace(face, box=box) if box else face
             for face in predictions
             if trusted or not self.classifier.is_no_face(face.embedding)
-        ]
+        )
+        return list(islice(human, 1 if self.faces == "largest" else None))
 
     def judge(self, frame: Frame, predictions: Sequence[Prediction]) -> Result:
         """The frame's verdict. Where it is too dark to find a face in, ask for light."""
@@ -169,7 +212,3 @@ class Predictor:
             quality.sharpness,
             FaceCrop.of(image, face, points) if live else None,
         )
-
-    @cached_property
-    def _single_threaded(self) -> Self:
-        return type(self)(self.folder, self.spec, 1, self._device)

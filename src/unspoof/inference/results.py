@@ -1,5 +1,6 @@
 """What a check returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -89,11 +90,17 @@ class Result(Judgement):
     """The answer for a photo, a video or one of its frames. `live` vouches for `faces[0]` alone."""
 
     source: str | None = None
+    model: str | None = None  # Its name and a short hash.
     faces: tuple[Face, ...] = ()
     time: float | None = None  # Seconds into a video of the frame that `faces` describes.
     frames: tuple["Result", ...] = field(default=(), repr=False)
     best_frame: Image.Image | None = field(default=None, repr=False, compare=False)
     picture: Image.Image | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def deciding_face(self) -> int | None:
+        """The index in `faces` of the face that gave the verdict."""
+        return deciding_face(self.faces) if self.faces else None
 
     def aligned_face(self, size: int = 112) -> Image.Image | None:
         """The face that `live` vouches for, aligned as ArcFace expects. None unless live."""
@@ -102,10 +109,16 @@ class Result(Judgement):
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `check --json` prints. It holds no pixels."""
-        return {"source": self.source, **self._judged()} | (
+        return {"source": self.source, "model": self.model, **self._judged()} | (
             {"frames": [frame._judged() for frame in self.frames]} if self.frames else {}
         )
 
     def _judged(self) -> dict[str, Any]:
         time = {} if self.time is None else {"time": self.time}
-        return {**super().to_dict(), "faces": [face.to_dict() for face in self.faces], **time}
+        faces = [face.to_dict() for face in self.faces]
+        return {**super().to_dict(), "faces": faces, "deciding_face": self.deciding_face, **time}
+
+
+def deciding_face(faces: Sequence[Face]) -> int:
+    """An image is an attack if any face is. Otherwise its largest face decides."""
+    return next((index for index, face in enumerate(faces) if face.verdict == "attack"), 0)

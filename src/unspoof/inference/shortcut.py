@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from unspoof.inference.checker import BoxLike, Checker
+from unspoof.inference.boxes import BoxLike
+from unspoof.inference.checker import Checker
 from unspoof.inference.results import Result
 from unspoof.media.images import Photo
 

@@ -1,8 +1,10 @@
-"""Looking up a target error rate on a model's stored curve."""
+"""Moving a model's threshold: outright, or to a target error rate on its stored curve."""
 
 import bisect
 import logging
 import math
+import reprlib
+from numbers import Real
 from typing import NamedTuple
 
 from msgspec import structs
@@ -54,10 +56,30 @@ def with_target(spec: ModelSpec, apcer: float | None, bpcer: float | None) -> Mo
     if apcer is None and bpcer is None:
         return spec
     thresholds = choose_thresholds(spec.curve, apcer, bpcer)
-    if apcer is None or thresholds.live > spec.thresholds.live:
-        spec = structs.replace(spec, thresholds=thresholds)
-    log.info("%s", operating_point(spec))
-    return spec
+    moves = apcer is None or thresholds.live > spec.thresholds.live
+    moved = structs.replace(spec, thresholds=thresholds) if moves else spec
+    report_threshold(spec, moved)
+    return moved
+
+
+def with_threshold(spec: ModelSpec, live: float) -> ModelSpec:
+    """The model with a live threshold given outright. A stricter one spares no attack."""
+    if isinstance(live, bool) or not isinstance(live, Real) or not EVEN_ODDS <= live <= 1:
+        raise UnspoofError(
+            f"the threshold is a number from {EVEN_ODDS} to 1, as a lower score speaks for an "
+            f"attack, not {reprlib.repr(live)}"
+        )
+    own, attack = spec.thresholds, attack_threshold(live := float(live))
+    attack = max(attack, own.attack) if live >= own.live else attack
+    return structs.replace(spec, thresholds=Thresholds(live, attack, "given outright"))
+
+
+def report_threshold(own: ModelSpec, moved: ModelSpec) -> None:
+    """Log both rates of a moved threshold, as a warning if it lets in more than the model's own."""
+    if moved.thresholds.live < own.thresholds.live:
+        log.warning("%s: looser than the model's %.4g", operating_point(moved), own.thresholds.live)
+    else:
+        log.info("%s", operating_point(moved))
 
 
 def choose_thresholds(curve: Curve | None, apcer: float | None, bpcer: float | None) -> Thresholds:

@@ -9,7 +9,15 @@ import numpy as np
 from unspoof.geometry import Box, Pose
 from unspoof.inference.alignment import FaceCrop
 from unspoof.inference.classifier import Floats
-from unspoof.inference.results import AttackType, Face, HeatMap, Landmarks, Result, Verdict
+from unspoof.inference.results import (
+    AttackType,
+    Face,
+    HeatMap,
+    Landmarks,
+    Result,
+    Verdict,
+    deciding_face,
+)
 from unspoof.inference.spec import ModelSpec
 
 
@@ -68,10 +76,9 @@ def judge_faces(predictions: Sequence[Prediction], spec: ModelSpec) -> Result:
 
 
 def combine(faces: tuple[Face, ...]) -> Result:
-    """An image is an attack if any face is. Otherwise its largest face decides."""
     if not faces:
         return Result("undecided", None, "no_face")
-    decider = next((face for face in faces if face.verdict == "attack"), faces[0])
+    decider = faces[deciding_face(faces)]
     return Result(
         decider.verdict, decider.score, decider.reason, attack_type=decider.attack_type, faces=faces
     )

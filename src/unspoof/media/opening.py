@@ -11,7 +11,7 @@ from unspoof.errors import LimitError, MediaError, UnspoofError, require
 from unspoof.media.formats import MAX_JPEG_PIXELS, MAX_PIXELS, is_heic, is_image_sequence
 from unspoof.media.metadata import Stripped, orientation, strip_jpeg, strip_png
 from unspoof.media.pillow_settings import own_settings
-from unspoof.media.sources import ENCODED_TYPES, Encoded, limit_bytes, open_encoded, read_head
+from unspoof.media.sources import Encoded, is_encoded, limit_bytes, open_encoded, read_head
 
 MAX_BYTES = 200_000_000
 _FORMATS = ("PNG", "BMP", "WEBP", "TIFF", "AVIF")
@@ -52,9 +52,9 @@ def open_jpeg(content: bytes) -> Image.Image:
 def _open(photo: Encoded | Image.Image) -> Opened:
     if isinstance(photo, Image.Image):
         return Opened(photo, orientation(photo.info.get("exif", b"")))
-    if not isinstance(photo, ENCODED_TYPES):
+    if not is_encoded(photo):
         raise MediaError(
-            f"expected a path, bytes, a PIL image or an array, not {type(photo).__name__}"
+            f"expected a path, bytes, a file, a PIL image or an array, not {type(photo).__name__}"
         )
     with open_encoded(photo) as stream:
         head = read_head(stream)

@@ -155,7 +155,8 @@ def _declared_end(container: av.container.InputContainer) -> float:
 
 def _pixel_limit(stream: av.VideoStream) -> int:
     """A browser's recording may grow as it goes, but not far past what its header states."""
-    return max((stream.width + 64) * (stream.height + 64), _FULL_HD)
+    codec = stream.codec_context
+    return max((codec.width + 64) * (codec.height + 64), _FULL_HD)
 
 
 def _video_stream(container: av.container.InputContainer) -> av.VideoStream:
@@ -168,8 +169,9 @@ def _video_stream(container: av.container.InputContainer) -> av.VideoStream:
     seconds = _declared_end(container) - max(container.start_time or 0, 0) / av.time_base
     if seconds > MAX_SECONDS:
         raise LimitError(f"the video lasts {seconds:.0f} seconds; the limit is {MAX_SECONDS}")
-    if stream.width * stream.height > MAX_PIXELS:
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
         raise LimitError(f"the video's frames are past the limit of {MAX_PIXELS // 10**6} MP")
     stream.codec_context.options = {"max_pixels": str(_pixel_limit(stream))}
-    stream.thread_type, stream.codec_context.thread_count = "AUTO", default_threads() + 1
+    stream.codec_context.thread_type = "AUTO"
+    stream.codec_context.thread_count = default_threads() + 1
     return stream

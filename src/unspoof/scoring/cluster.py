@@ -56,7 +56,7 @@ def score_on_ray(
 
 @lru_cache(maxsize=1)
 def _predictor(job: Job) -> Predictor:
-    return Predictor(*job.open_model(), 1, job.device)
+    return job.predictor(job.device)
 
 
 def _score_block(block: dict[str, bytes], job: Job) -> dict[str, str]:

@@ -9,10 +9,9 @@ from unspoof.data.manifest import Sample, manifest_columns, manifest_rows, sampl
 from unspoof.data.tables import write_table
 from unspoof.geometry import Box
 from unspoof.inference.checker import try_check
-from unspoof.inference.predictor import Predictor, open_model
+from unspoof.inference.predictor import Faces, Predictor, open_model
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
-from unspoof.inference.spec import ModelSpec
 from unspoof.media.images import load_photo
 from unspoof.scoring.degrade import SEVERITIES, degrade
 
@@ -32,9 +31,13 @@ class Job:
     target_apcer: float | None = None
     target_bpcer: float | None = None
     device: Device = "cpu"
+    faces: Faces = "all"
+    threshold: float | None = None
 
-    def open_model(self) -> tuple[Path, ModelSpec]:
-        return open_model(self.model, self.target_apcer, self.target_bpcer, self.gates)
+    def predictor(self, device: Device) -> Predictor:
+        targets = self.target_apcer, self.target_bpcer
+        folder, spec = open_model(self.model, *targets, self.gates, self.threshold)
+        return Predictor(folder, spec, 1, device).varied(self.faces)
 
     def answers(self, predictor: Predictor, sample: Sample) -> list[Answer]:
         """The row's answer and, for a robustness run, one for each degradation of it."""
@@ -62,16 +65,24 @@ def answer_cells(result: Result) -> Answer:
 
 
 def write_scores(
-    file: Path, samples: Sequence[Sample], answers: Iterable[list[Answer]], robustness: bool = False
+    file: Path,
+    samples: Sequence[Sample],
+    answers: Iterable[list[Answer]],
+    model: str,
+    robustness: bool = False,
 ) -> None:
-    added = ANSWER_COLUMNS + CONDITION_COLUMNS * robustness
-    columns = [name for name in manifest_columns(samples) if name not in added]
+    added = ("model", *ANSWER_COLUMNS, *CONDITION_COLUMNS * robustness)
+    given = manifest_columns(samples)
+    # A manifest's own `model`, such as a phone's, is kept. An earlier score file's is not.
+    kept = () if "verdict" in given else ("model",)
+    columns = [name for name in given if name not in added or name in kept]
+    header = ["manifest_model" if name == "model" else name for name in columns]
 
     def rows() -> Iterator[list[str]]:
         for cells, own in zip(manifest_rows(samples, columns, file), answers, strict=True):
-            yield from (cells + answer for answer in own)
+            yield from ([*cells, model, *answer] for answer in own)
 
-    write_table(file, [*columns, *added], rows())
+    write_table(file, [*header, *added], rows())
 
 
 def is_own_score_file(file: Path) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from unspoof.data.manifest import Sample, parse_split, read_manifest
 from unspoof.errors import UnspoofError, require
 from unspoof.files import exclusive
-from unspoof.inference.predictor import Predictor
+from unspoof.inference.predictor import Faces, Predictor
 from unspoof.inference.runtime import Device
 from unspoof.inference.spec import model_digest
 from unspoof.progress import logged
@@ -30,6 +30,8 @@ def score(
     boxes: bool = False,
     gates: bool = True,
     robustness: bool = False,
+    faces: Faces = "all",
+    threshold: float | None = None,
     target_apcer: float | None = None,
     target_bpcer: float | None = None,
     device: Device = "cpu",
@@ -41,16 +43,16 @@ def score(
     `boxes` judges the manifest's boxes. `robustness` adds worse captures of each photo. `ray` is
     a cluster's address, or "local". `overwrite` lets `out` be a file that `score` did not write.
     """
-    job, file = Job(model, boxes, gates, robustness, target_apcer, target_bpcer, device), Path(out)
+    job = Job(model, boxes, gates, robustness, target_apcer, target_bpcer, device, faces, threshold)
+    file = Path(out)
     if ray:
         require("ray", "Scoring on Ray")
     _refuse_to_replace_data(file, Path(manifest), overwrite)
     samples = _in_splits(read_manifest(manifest), splits)
     if job.boxes and not any(sample.box for sample in samples):
         raise UnspoofError(f"{manifest} has no boxes (columns x, y, w and h)")
-    folder, spec = job.open_model()
     # Beside a cluster this only proves that the model loads, and needs no GPU.
-    predictor = Predictor(folder, spec, 1, "cpu" if ray else device)
+    predictor = job.predictor("cpu" if ray else device)
     with exclusive(file):
         partial = file.with_name(file.name + ".partial")
         journal = Journal(partial, _fingerprint(job, predictor, samples), samples)
@@ -64,7 +66,7 @@ def score(
         else:
             answered = predictor.map(lambda own, i: (i, job.answers(own, samples[i])), todo)
         journal.record(logged(answered, len(todo), "scoring"))
-        write_scores(file, samples, journal.answers(), job.robustness)
+        write_scores(file, samples, journal.answers(), predictor.name, job.robustness)
         verdicts = Counter(answers[0][1] for answers in journal.answers())
         partial.unlink()
     return verdicts
@@ -93,7 +95,7 @@ def _in_splits(samples: list[Sample], splits: Sequence[str]) -> list[Sample]:
 
 
 def _fingerprint(job: Job, predictor: Predictor, samples: Sequence[Sample]) -> str:
-    settings = job.boxes, job.robustness, job.device, predictor.spec, version("unspoof")
+    settings = job.boxes, job.robustness, job.device, job.faces, predictor.spec, version("unspoof")
     digest = hashlib.sha256(ascii((model_digest(predictor.folder), settings)).encode())
     for sample in samples:
         digest.update(ascii((sample.path, sample.box, sample.depth, sample.ir)).encode())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from threading import Event
 from typing import NamedTuple
 
+from unspoof.geometry import Box
 from unspoof.inference.predictor import Predictor
 from unspoof.inference.results import Result
 from unspoof.inference.temporal.motion import Snapshot
@@ -70,13 +71,12 @@ def predict_evenly(source: Encoded, predictor: Predictor, limit: int) -> list[li
 
 
 def check_clip(
-    source: Encoded, predictor: Predictor, cancel: Event | None = None
+    source: Encoded, predictor: Predictor, box: Box | None = None, cancel: Event | None = None
 ) -> tuple[Result, Frame]:
-    """The verdict, and the frame that its faces describe."""
-    side = predictor.spec.crop.working_side
+    """The verdict, and the frame that its faces describe. `box` holds for every frame."""
 
     def judge(own: Predictor, sampled: VideoFrame) -> tuple[_Judged, list[Prediction], Snapshot]:
-        predictions = own.predict(frame := sampled.to_frame(side))
+        predictions = own.predict(frame := own.sized(sampled.to_frame, box), box)
         result = replace(own.judge(frame, predictions), time=round(sampled.time, 3))
         snapshot = Snapshot.of(frame, result.faces[0].box if result.faces else None)
         merit = frame_merit(result, predictions[0].sharpness if predictions else 0)
@@ -99,4 +99,4 @@ def check_clip(
     faces = shown.faces if shown.verdict == result.verdict else ()
     best_frame = sampled.to_frame().image if result else None
     result = replace(result, faces=faces, time=shown.time, best_frame=best_frame)
-    return result, sampled.to_frame(side)
+    return result, predictor.sized(sampled.to_frame, box)

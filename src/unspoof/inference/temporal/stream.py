@@ -3,6 +3,7 @@
 import time as clock
 from dataclasses import dataclass, replace
 
+from unspoof.inference.boxes import BoxLike, parse_box
 from unspoof.inference.predictor import Predictor
 from unspoof.inference.results import Face, Result
 from unspoof.inference.temporal.motion import Snapshot
@@ -54,15 +55,16 @@ class Stream:
         frame: Photo,
         time: float | None = None,
         *,
+        box: BoxLike | None = None,
         bgr: bool = False,
         depth: Photo | None = None,
         ir: Photo | None = None,
     ) -> Result:
-        """Judge the next frame. `time` is in seconds, and is now unless given."""
+        """Judge the next frame, or its face at `box`. `time` is in seconds, and defaults to now."""
         now, predictor = clock.monotonic() if time is None else time, self._predictor
         try:
-            loaded = predictor.load(frame, bgr=bgr)
-            predictions = predictor.predict(loaded, None, predictor.load_planes(depth, ir))
+            loaded = predictor.load(frame, given := parse_box(box), bgr=bgr)
+            predictions = predictor.predict(loaded, given, predictor.load_planes(depth, ir))
         except Exception:
             self._tracker.reset()
             raise
@@ -82,7 +84,7 @@ class Stream:
             self._histories[track] = history
             faces.append(history.shown(face, track, "frozen" if self._repeats > 1 else "settling"))
         self._frames_since_attack = (single.verdict != "attack") * (self._frames_since_attack + 1)
-        steady = combine(tuple(faces)) if faces else single
+        steady = replace(combine(tuple(faces)) if faces else single, model=predictor.name)
         if steady and self._frames_since_attack < FRAMES_TO_SETTLE:
             return replace(steady, verdict="undecided", score=single.score, reason="settling")
         return steady

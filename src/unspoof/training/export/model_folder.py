@@ -15,7 +15,7 @@ from unspoof.data.manifest import Sample
 from unspoof.data.splits import count_samples
 from unspoof.errors import MediaError, UnspoofError
 from unspoof.file_names import DEV_SCORES_FILE, GRAPH_FILE
-from unspoof.inference.predictor import Predictor
+from unspoof.inference.predictor import Predictor, model_name
 from unspoof.inference.results import Result
 from unspoof.inference.spec import Calibration, Gates, Head, ModelSpec
 from unspoof.inference.targets import operating_point, thresholds_at, with_target
@@ -64,12 +64,13 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
         Result("error", None, faces) if isinstance(faces, str) else judge_faces(faces, spec)
         for faces in photos
     )
-    write_scores(folder / DEV_SCORES_FILE, rows.dev, ([answer_cells(r)] for r in results))
+    answers = [[answer_cells(result)] for result in results]
     count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
     _statistics(predictor, examples, count).write(folder)
     log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
     spec.training.update(weights=weights, agreement=agreed)
     spec.write(folder)
+    write_scores(folder / DEV_SCORES_FILE, rows.dev, answers, model_name(folder))
 
 
 def _draft_spec(network: Classifier, config: TrainConfig, rows: Splits) -> ModelSpec:
