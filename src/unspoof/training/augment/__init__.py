@@ -1,1 +1,1 @@
-"""Changes to a photo, and attacks made from live ones."""
+"""Changes to how a photo is framed and lit."""

@@ -10,10 +10,10 @@ from PIL import Image, ImageOps
 from unspoof.geometry import Box
 from unspoof.inference.crop import View
 from unspoof.inference.spec import Crop
-from unspoof.training.augment.photometric import log_uniform
-from unspoof.training.augment.placement import Placement
+from unspoof.synthetic.placement import Placement
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import log_uniform
 from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
 
 
 def each_layer(view: View, change: Callable[[Image.Image], Image.Image], face: Box) -> View:

@@ -9,9 +9,9 @@ from unspoof.geometry import Box
 from unspoof.inference.crop import View
 from unspoof.inference.spec import Crop
 from unspoof.scoring.degrade import add_noise, recompress
+from unspoof.synthetic.scene import Scene
 from unspoof.training.augment.geometric import each_layer, mirror, reframe, rotate
 from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
 
 
 def channel_shuffle(view: View, rng: Rng) -> View:

@@ -9,16 +9,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from unspoof.geometry import Box
 from unspoof.scoring.degrade import add_noise, recompress
+from unspoof.synthetic.tones import apply_curves, log_uniform
 from unspoof.training.datasets.draws import Rng
-
-
-def log_uniform(rng: Rng, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
-def apply_curves(image: Image.Image, curves: NDArray[np.float64]) -> Image.Image:
-    """Map each channel through its row of 256 levels between 0 and 1."""
-    return image.point(np.rint(curves.clip(0, 1) * 255).astype(int).ravel().tolist())
 
 
 def _toned(

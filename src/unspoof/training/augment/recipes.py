@@ -6,11 +6,11 @@ from torchvision.transforms import v2
 
 from unspoof.inference.crop import View
 from unspoof.inference.spec import Crop
+from unspoof.synthetic.scene import Scene
 from unspoof.training.augment.geometric import framed_view, reframed_scene
 from unspoof.training.augment.paper import paper_view
 from unspoof.training.augment.photometric import relight, shift_tones, vary_camera, with_torch_seed
 from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
 
 _RAND_AUGMENT = v2.RandAugment(num_ops=2, magnitude=6)
 

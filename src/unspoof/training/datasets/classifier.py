@@ -10,22 +10,23 @@ from PIL import Image
 from unspoof.data.manifest import LABELS, Sample
 from unspoof.errors import MediaError
 from unspoof.inference.crop import View
-from unspoof.training.augment.backgrounds import add_door_frame, add_medical_mask, change_room
-from unspoof.training.augment.close_attacks import close_attack
-from unspoof.training.augment.filters import filtered
-from unspoof.training.augment.paper_masks import paper_mask_attack
-from unspoof.training.augment.recipes import RECIPES
-from unspoof.training.augment.synthetic_attacks import (
+from unspoof.synthetic.backgrounds import add_door_frame, add_medical_mask, change_room
+from unspoof.synthetic.close_attacks import close_attack
+from unspoof.synthetic.filters import filtered
+from unspoof.synthetic.held_up import (
     add_decoy,
     full_screen_attack,
     held_up_attack,
     large_screen_attack,
 )
+from unspoof.synthetic.paper_masks import paper_mask_attack
+from unspoof.synthetic.scene import Scene
+from unspoof.training.augment.recipes import RECIPES
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.draws import Example, Rng
 from unspoof.training.datasets.non_faces import NonFaces
 from unspoof.training.datasets.sampling import Pool
-from unspoof.training.datasets.scenes import Scene, read_scene
+from unspoof.training.datasets.scenes import read_scene
 from unspoof.training.families import FAMILIES, family_of
 
 _NO_FACE_SHARE = 0.08

@@ -7,7 +7,8 @@ from PIL import Image, ImageFilter, ImageOps
 from torchvision.transforms import v2
 
 from unspoof.data.manifest import Sample
-from unspoof.training.augment.photometric import log_uniform, vary_camera, with_torch_seed
+from unspoof.synthetic.tones import log_uniform
+from unspoof.training.augment.photometric import vary_camera, with_torch_seed
 from unspoof.training.config import PretrainConfig
 from unspoof.training.datasets.draws import Example, Rng
 from unspoof.training.datasets.sampling import Pool

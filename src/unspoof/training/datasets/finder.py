@@ -9,8 +9,9 @@ from PIL import Image, ImageOps
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
-from unspoof.training.augment.photometric import log_uniform, vary_camera
-from unspoof.training.augment.placement import Placement
+from unspoof.synthetic.placement import Placement
+from unspoof.synthetic.tones import log_uniform
+from unspoof.training.augment.photometric import vary_camera
 from unspoof.training.datasets.draws import Example, Rng
 from unspoof.training.datasets.sampling import Pool, read_frame
 from unspoof.training.models.finder import CELL

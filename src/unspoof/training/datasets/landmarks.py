@@ -11,7 +11,8 @@ from unspoof.data.tables import parse_number
 from unspoof.errors import UnspoofError
 from unspoof.inference.landmarks import face_window, window_pixels
 from unspoof.media.warp import Matrix, project
-from unspoof.training.augment.photometric import log_uniform, vary_camera
+from unspoof.synthetic.tones import log_uniform
+from unspoof.training.augment.photometric import vary_camera
 from unspoof.training.datasets.draws import Example, Rng
 from unspoof.training.datasets.sampling import Pool, read_frame
 

@@ -7,11 +7,12 @@ from PIL import Image, ImageOps
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
+from unspoof.synthetic.scene import Scene
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.draws import Rng
 from unspoof.training.datasets.finder import faces_by_photo
 from unspoof.training.datasets.sampling import Pool, read_frame
-from unspoof.training.datasets.scenes import Scene, process_finder
+from unspoof.training.datasets.scenes import process_finder
 
 _EAGER_THRESHOLD = 0.22
 _BACKDROP_SIDE = 120

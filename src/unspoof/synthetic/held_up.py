@@ -4,10 +4,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from unspoof.geometry import Box
-from unspoof.training.augment.photometric import apply_curves, log_uniform
-from unspoof.training.augment.placement import Placement
-from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
+from unspoof.synthetic.placement import Placement
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import Rng, apply_curves, log_uniform
 
 
 def held_up_attack(victim: Scene, room: Scene, screen: bool, rng: Rng) -> Scene:

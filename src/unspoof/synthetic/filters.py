@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
-from unspoof.training.augment.backgrounds import paint
-from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
+from unspoof.synthetic.backgrounds import paint
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import Rng
 
 
 def filtered(scene: Scene, rng: Rng) -> Scene:

@@ -6,9 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageStat
 
 from unspoof.geometry import Box
-from unspoof.training.augment.photometric import log_uniform
-from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import Rng, log_uniform
 
 _MASK_SHRINK = 4
 

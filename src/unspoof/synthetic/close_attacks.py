@@ -7,11 +7,10 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from unspoof.geometry import Box, window_on
 from unspoof.media.warp import Matrix, project, warp
-from unspoof.training.augment.backgrounds import furnished
-from unspoof.training.augment.photometric import log_uniform
-from unspoof.training.augment.synthetic_attacks import on_device, on_paper, recaptured
-from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
+from unspoof.synthetic.backgrounds import furnished
+from unspoof.synthetic.held_up import on_device, on_paper, recaptured
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import Rng, log_uniform
 
 _FRAMES = ((216, 384), (216, 384), (270, 360), (360, 270), (384, 216))
 _MIN_SURROUND = 0.05  # The share of the frame that must show something else than the photo.

@@ -4,11 +4,10 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageStat
 
 from unspoof.geometry import Box
-from unspoof.training.augment.photometric import apply_curves
-from unspoof.training.augment.placement import Placement
-from unspoof.training.augment.synthetic_attacks import recaptured
-from unspoof.training.datasets.draws import Rng
-from unspoof.training.datasets.scenes import Scene
+from unspoof.synthetic.held_up import recaptured
+from unspoof.synthetic.placement import Placement
+from unspoof.synthetic.scene import Scene
+from unspoof.synthetic.tones import Rng, apply_curves
 
 # As fractions of a face's box.
 _EYES = (Box(0.2, 0.36, 0.19, 0.075), Box(0.61, 0.36, 0.19, 0.075))

@@ -1,0 +1,1 @@
+"""Attacks and rooms drawn from live photos, for training and for `adapt`."""
