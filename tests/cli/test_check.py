@@ -1,9 +1,20 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 
-from helpers import command, encoded, handheld, json_lines, portrait, replay, run, write_video
+from helpers import (
+    command,
+    encoded,
+    handheld,
+    json_lines,
+    portrait,
+    replay,
+    run,
+    side_by_side,
+    write_video,
+)
 from PIL import Image
 
 import unspoof
@@ -37,6 +48,30 @@ def test_exit_status(tmp_path):
         ["--example", "--target-apcer", "low"],
     ]
     assert [run("check", *case, cwd=tmp_path).returncode for case in cases] == [0, 1, 2, 2, 2, 2]
+
+
+def test_a_pipe_is_read_and_the_face_that_decided_can_be_left_out(tmp_path):
+    both = side_by_side(portrait(), replay())
+    both.save(photo := tmp_path / "both.jpg")
+    video = write_video(tmp_path / "both.mp4", handheld(both, 6))
+    piped = subprocess.run(command("check", "-"), input=video.read_bytes(), capture_output=True)
+    assert piped.stdout.split()[:2] == [b"attack", b"-"]
+    assert int(re.search(rb"smaller face at (\d+),.*--faces largest", piped.stdout)[1]) > 640
+    for choice in (["--faces", "largest"], ["--box", "240,100,170,200"]):
+        with photo.open("rb") as file:
+            lines = json_lines(run("check", "--json", *choice, "-", video, stdin=file))
+        assert [(line["source"], line["verdict"]) for line in lines] == [
+            ("-", "live"),
+            (str(video), "live"),
+        ]
+
+
+def test_a_threshold_prints_both_rates_and_a_bad_choice_checks_nothing():
+    strict = run("check", "--example", "--threshold", 1)
+    assert strict.returncode == 1 and "APCER" in strict.stderr and "BPCER" in strict.stderr
+    for choice in (["--threshold", 0.3], ["--box", "1,2,3"], ["-", "-"]):
+        process = run("check", "--example", *choice)
+        assert (process.returncode, process.stdout, process.stderr.count("\n")) == (2, "", 1)
 
 
 def test_an_interrupt_reads_as_neither_live_nor_not_live():

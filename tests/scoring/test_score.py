@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from helpers import command, handheld, portrait, replay, run, scenery, write_video
+from helpers import command, handheld, portrait, replay, run, scenery, side_by_side, write_video
 
 from unspoof import UnspoofError
 from unspoof.evaluation.evaluate import evaluate
@@ -61,6 +61,14 @@ def test_the_score_file_names_the_model_beside_the_manifests_own_column(manifest
         ["Pixel 9"],
     )
     assert again.read_text() == first.read_text()
+
+
+def test_the_choice_of_faces_and_the_threshold_reach_the_score_file(manifest, tmp_path):
+    side_by_side(portrait(), replay()).save(tmp_path / "live.jpg")
+    choices = [{}, {"faces": "largest"}, {"faces": "largest", "threshold": 1}]
+    for choice, verdict in zip(choices, ("attack", "live", "undecided"), strict=True):
+        score(manifest, tmp_path / "out.csv", splits=["test"], **choice)
+        assert column(tmp_path / "out.csv", "verdict")[0] == verdict
 
 
 def test_it_never_replaces_a_manifest_or_a_photo(manifest, tmp_path):

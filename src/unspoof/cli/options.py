@@ -6,11 +6,20 @@ from typing import get_args
 from click import Choice, option
 from click import Path as PathType
 
+from unspoof.inference.predictor import Faces
 from unspoof.inference.runtime import Device
 
 PATH = PathType(path_type=Path)
 
 model = option("--model", default="default", help="default, fast or a model folder.")
+faces = option(
+    "--faces",
+    type=Choice(get_args(Faces)),
+    default="all",
+    help="Judge every face, or the largest alone where posters or TVs may be behind it.",
+)
+box = option("--box", metavar="X,Y,W,H", help="Judge only the face in this box, in pixels.")
+threshold = option("--threshold", type=float, help="The lowest live score, from 0.5 to 1.")
 target_apcer = option(
     "--target-apcer",
     type=float,

@@ -23,6 +23,8 @@ from unspoof.cli.output import note, printable
 @click.option("--robustness", is_flag=True, help="Also score 18 worse captures of each photo.")
 @click.option("--ray", metavar="ADDRESS", help="Score on a Ray cluster; local starts one.")
 @options.overwrite
+@options.faces
+@options.threshold
 @options.target_apcer
 @options.target_bpcer
 @options.device
