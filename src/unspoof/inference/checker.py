@@ -13,7 +13,7 @@ from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
 from unspoof.inference.targets import OperatingPoint, operating_point
 from unspoof.inference.temporal.stream import Stream
-from unspoof.media.images import Photo
+from unspoof.media.images import Frame, Photo
 from unspoof.media.sources import is_encoded, is_video, rereadable, source_name
 
 
@@ -79,7 +79,11 @@ class Checker:
         return Stream(self._predictor)
 
 
-def check(
+def check(predictor: Predictor, image: Photo, box: BoxLike | None = None, **options: Any) -> Result:
+    return check_and_show(predictor, image, box, **options)[0]
+
+
+def check_and_show(
     predictor: Predictor,
     image: Photo,
     box: BoxLike | None = None,
@@ -91,8 +95,8 @@ def check(
     faces: Faces | None = None,
     threshold: float | None = None,
     cancel: Event | None = None,
-) -> Result:
-    """`Checker.check`. Setting `cancel` stops a video's check with an error.
+) -> tuple[Result, Frame]:
+    """`Checker.check`, and the frame that it describes. Setting `cancel` stops a video's check.
 
     `faces` and `threshold` replace the predictor's for this call alone.
     """
@@ -113,7 +117,7 @@ def check(
         from unspoof.inference.explain import draw
 
         result = replace(result, picture=draw(frame, result))
-    return replace(result, source=name, model=predictor.name)
+    return replace(result, source=name, model=predictor.name), frame
 
 
 def try_check(

@@ -66,6 +66,11 @@ def model_name(folder: Path) -> str:
     return f"{folder.resolve().name}@{model_digest(folder)[:8]}"
 
 
+def side_for_box(side: int, box: Box, shorter: float) -> int:
+    """The shorter side to decode at: a given face may be far smaller than the finder's least."""
+    return max(math.ceil(0.1 * side * shorter / max(box.w, box.h)), side)
+
+
 class Predictor:
     """A model folder's graphs. Safe to share between threads.
 
@@ -128,10 +133,9 @@ class Predictor:
         side = self.spec.crop.working_side
         frame = decode(side)
         if box and frame.scale < 1:
-            # A given face may be far smaller than those that the finder looks for.
-            short_by = 0.1 * side / (max(box.w, box.h) * frame.scale)
-            if short_by > 1:
-                return decode(math.ceil(min(frame.image.size) * short_by))
+            needed = side_for_box(side, box, min(frame.image.size) / frame.scale)
+            if needed > min(frame.image.size):
+                return decode(needed)
         return frame
 
     def load_planes(self, depth: Photo | None = None, ir: Photo | None = None) -> list[Image.Image]:
