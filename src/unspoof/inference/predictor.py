@@ -215,4 +215,5 @@ class Predictor:
             framing.pose_to_given(pose),
             quality.sharpness,
             FaceCrop.of(image, face, points) if live else None,
+            quality,
         )

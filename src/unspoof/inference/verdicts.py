@@ -9,6 +9,7 @@ import numpy as np
 from unspoof.geometry import Box, Pose
 from unspoof.inference.alignment import FaceCrop
 from unspoof.inference.classifier import Floats
+from unspoof.inference.quality import Quality
 from unspoof.inference.results import (
     AttackType,
     Face,
@@ -35,6 +36,7 @@ class Prediction:
     pose: Pose | None = None
     sharpness: float = 0.0
     crop: FaceCrop | None = None
+    quality: Quality | None = None
 
     def without_features(self) -> "Prediction":
         """A light copy, for keeping many."""
