@@ -6,16 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import SAMPLES, encoded, portrait, replay, scenery, side_by_side
-from PIL import Image, ImageEnhance, ImageFilter
+from msgspec import structs
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 import unspoof
 from unspoof import Box, Checker, Face
 from unspoof.geometry import context_region
+from unspoof.inference.checker import check
 from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
 from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.results import HINTS
-from unspoof.inference.spec import Curve, ModelSpec, find_model
+from unspoof.inference.spec import Curve, Head, ModelSpec, find_model
 from unspoof.inference.targets import choose_thresholds
 from unspoof.inference.verdicts import combine
 
@@ -50,6 +52,7 @@ def test_only_live_is_truthy(checker):
         ("too_small", lambda image: image.reduce(6)),
         ("too_close", lambda image: image.crop((230, 80, 420, 310))),
         ("no_colour", lambda image: image.convert("L")),
+        ("no_colour", lambda image: ImageOps.colorize(image.convert("L"), "#201000", "#ffe8c0")),
     ],
 )
 def test_a_poor_capture_is_undecided_with_a_hint(checker, reason, spoil):
@@ -91,6 +94,25 @@ def test_each_face_gets_a_verdict_and_a_box_picks_one(checker):
 def test_a_bad_box_is_refused(checker, box):
     with pytest.raises(unspoof.UnspoofError, match="box is"):
         checker.check(portrait(), box=box)
+
+
+@pytest.mark.parametrize("kind", ["screen", "print", "mask", "artwork"])
+def test_the_lowest_head_names_an_attack_and_nothing_else(kind, monkeypatch):
+    predictor = Predictor(*open_model("default"))
+    (seen,) = predictor.predict(predictor.load(portrait()))
+    heads = [Head((), 0, name) for name in ("screen", "print", "mask", "artwork")]
+    predictor.spec = structs.replace(predictor.spec, heads=tuple(heads))
+    evidence = np.zeros((4, 2, 2), np.float32)
+    monkeypatch.setattr(ClassifierGraph, "embed", lambda *_: (seen.embedding, evidence))
+    for lowest, image, expected in (
+        (-30, portrait(), kind),
+        (30, portrait(), None),
+        (-30, portrait().convert("L"), None),
+    ):
+        logits = np.array([lowest + (head.attack_type != kind) for head in heads])
+        monkeypatch.setattr(ClassifierGraph, "logits", lambda *_, logits=logits: logits)
+        answer = check(predictor, image).to_dict()
+        assert answer["attack_type"] == answer["faces"][0]["attack_type"] == expected
 
 
 def test_a_smaller_live_face_never_vouches_for_the_largest():

@@ -32,6 +32,13 @@ def test_the_clip_rule(story, rate, verdict, reason):
     assert (result.verdict, result.reason) == (verdict, reason)
 
 
+def test_a_clips_attack_type_is_its_attack_frames_commonest():
+    kinds = ["print", "screen", "screen"]
+    attacks = [Result("attack", 0.01, attack_type=kind, time=n / 3) for n, kind in enumerate(kinds)]
+    assert clip_verdict(attacks, 1, 0.9).attack_type == "screen"
+    assert clip_verdict([attacks[0], *frames("L" * 30)[1:]], 10, 0.9).attack_type is None
+
+
 def test_many_brief_live_frames_do_not_outvote_a_long_one():
     flashes = [*frames("L" * 9, 1000), Result(*KINDS["."], time=0.01)]
     assert clip_verdict(flashes, 3, 0.9).reason == "too_few_live_frames"
