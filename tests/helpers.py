@@ -73,11 +73,12 @@ def write_video(
 ):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, fps)
-        stream.width, stream.height = frames[0].size
-        stream.pix_fmt = "yuv420p"
-        stream.bit_rate = 3_000_000
-        stream.options = {"preset": "veryfast", "deadline": "realtime"}
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+        context = stream.codec_context
+        context.width, context.height = frames[0].size
+        context.pix_fmt, context.bit_rate = "yuv420p", 3_000_000
+        quick = {"libx264": {"preset": "veryfast"}, "libvpx": {"deadline": "realtime"}}
+        context.options = quick.get(codec.partition("-")[0], {})
+        context.sample_aspect_ratio = Fraction(pixel_aspect)
         if rotation:
             stream.set_display_rotation(rotation)
         for image in frames:

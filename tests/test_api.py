@@ -22,7 +22,7 @@ def test_a_verb_without_its_extra_says_what_to_install(verb, monkeypatch):
 
 def test_the_checker_shows_only_what_the_docs_describe(checker):
     public = {name for name in dir(checker) if name[0] != "_"}
-    assert public == {"check", "check_many", "stream", "model", "operating_point"}
+    assert public == {"check", "check_many", "session", "stream", "model", "operating_point"}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from unspoof.geometry import Box
 from unspoof.inference.checker import Checker
 from unspoof.inference.results import Face, Result
 from unspoof.inference.targets import OperatingPoint
+from unspoof.inference.temporal.session import Session, Step
 from unspoof.inference.temporal.stream import Stream
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ __all__ = [
     "MissingExtraError",
     "OperatingPoint",
     "Result",
+    "Session",
+    "Step",
     "Stream",
     "UnspoofError",
     "adapt",

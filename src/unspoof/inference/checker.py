@@ -12,6 +12,7 @@ from unspoof.inference.predictor import Faces, Predictor, open_model
 from unspoof.inference.results import Result
 from unspoof.inference.runtime import Device
 from unspoof.inference.targets import OperatingPoint, operating_point
+from unspoof.inference.temporal.session import DEFAULT_PROMPTS, Session
 from unspoof.inference.temporal.stream import Stream
 from unspoof.media.images import Frame, Photo
 from unspoof.media.sources import is_encoded, is_video, rereadable, source_name
@@ -77,6 +78,10 @@ class Checker:
     def stream(self) -> Stream:
         """A follower for one camera's frames, whose verdicts do not flicker."""
         return Stream(self._predictor)
+
+    def session(self, prompts: int = DEFAULT_PROMPTS) -> Session:
+        """A challenge of random head movements for one person. With none, a steady look."""
+        return Session(self._predictor, prompts)
 
 
 def check(predictor: Predictor, image: Photo, box: BoxLike | None = None, **options: Any) -> Result:

@@ -172,18 +172,23 @@ class Predictor:
             return Result("undecided", None, "too_dark")
         return judge_faces(predictions, self.spec)
 
-    def locate(self, frame: Frame, box: Box | None = None) -> tuple[Framing, list[Box]]:
-        """What to judge of a frame, and the faces in that."""
+    def locate(
+        self, frame: Frame, box: Box | None = None, turns: int | None = None
+    ) -> tuple[Framing, list[Box]]:
+        """What to judge of a frame, and the faces in that. `turns` says which way is up."""
         crop, trusted = self.spec.crop, self.spec.gates is None
         # Planes must stay aligned, and cropped data is as its makers meant it.
         as_given = bool(crop.planes) or crop.precropped or (trusted and box is not None)
         framing = Framing.whole(frame) if as_given else Framing.without_bars(frame)
         image = framing.image
         if box is None:
-            turns, faces = (
-                (0, self.finder.find(image)) if as_given else self.finder.find_turned(image)
-            )
-            return framing.turned(turns), faces or [Box(0, 0, *image.size)] * crop.precropped
+            if as_given or turns is not None:
+                framing = framing.turned(turns or 0)
+                faces = self.finder.find(framing.image)
+            else:
+                turns, faces = self.finder.find_turned(image)
+                framing = framing.turned(turns)
+            return framing, faces or [Box(0, 0, *image.size)] * crop.precropped
         face = framing.from_given(box)
         if trusted:
             return framing, [face] if face.clipped(image.size).area else []

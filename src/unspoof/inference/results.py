@@ -31,6 +31,12 @@ HINTS = {
     "too_many_faces": "Try again with fewer faces in view.",
     "frozen": "The picture does not change. Use a live camera.",
     "settling": "Hold still for a moment.",
+    "not_frontal": "Look straight at the camera.",
+    "move_further": "Move your head a little further.",
+    "wrong_move": "Wait for each prompt, and move only as it asks.",
+    "too_slow": "Follow each prompt within a few seconds.",
+    "face_changed": "Stay in view, alone, and move smoothly.",
+    "face_lost": "Keep your face in view until the end.",
 }
 
 

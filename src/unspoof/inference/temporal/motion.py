@@ -28,6 +28,14 @@ class Snapshot:
             region = region.rounded().intersection(whole)
         return cls(np.asarray(grey, np.int16), region if region.area else whole)
 
+    @classmethod
+    def stored(cls, data: bytes) -> "Snapshot":
+        grey = np.frombuffer(data, np.uint8).reshape(_SIDE, _SIDE)
+        return cls(grey.astype(np.int16), Box(0, 0, _SIDE, _SIDE))
+
+    def to_bytes(self) -> bytes:
+        return self.grey.astype(np.uint8).tobytes()
+
     def change_from(self, other: "Snapshot") -> float:
         """The mean difference, in grey levels."""
         left, top, right, bottom = map(int, self.region.corners)

@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from unspoof.inference.classifier import Floats
 from unspoof.inference.temporal.policies import max_gap
 from unspoof.inference.verdicts import Prediction
 
@@ -22,14 +23,16 @@ class _Track:
     missed: bool = False
 
 
-def is_same_face(earlier: Prediction, later: Prediction) -> bool:
-    """In about the same place, and alike to the model. That is no proof of identity."""
-    old, new = earlier.embedding, later.embedding
-    return (
-        earlier.box.iou(later.box) >= _MIN_OVERLAP
-        and len(old) == len(new) > 0
-        and bool(old @ new >= _MIN_LIKENESS * np.linalg.norm(old) * np.linalg.norm(new))
+def is_alike(old: Floats, new: Floats) -> bool:
+    """Whether two embeddings show much the same face and room. That is no proof of identity."""
+    return len(old) == len(new) > 0 and bool(
+        old @ new >= _MIN_LIKENESS * np.linalg.norm(old) * np.linalg.norm(new)
     )
+
+
+def is_same_face(earlier: Prediction, later: Prediction) -> bool:
+    overlap = earlier.box.iou(later.box)
+    return overlap >= _MIN_OVERLAP and is_alike(earlier.embedding, later.embedding)
 
 
 class Tracker:
