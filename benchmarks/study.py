@@ -1,5 +1,6 @@
 """Does the ViT beat the CNN, and do unlabelled faces help? Repeat the command to resume.
 
+python scripts/prepare_corpus.py CORPUS
 python benchmarks/study.py CORPUS runs/study
 """
 
@@ -7,6 +8,7 @@ import argparse
 import logging
 import random
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +18,14 @@ from unspoof.data.manifest import Sample, write_manifest
 from unspoof.data.splits import evenly_spaced
 from unspoof.evaluation.evaluate import evaluate
 from unspoof.evaluation.text import percent
-from unspoof.file_names import TEST_SCORES_FILE
+from unspoof.file_names import DEV_SCORES_FILE
 from unspoof.scoring.score import score
 from unspoof.training.api import pretrain, train
+from unspoof.training.config import FINE_TUNED
 
 LABELLED_CLIPS = 0.3
-SEEDS = (0, 1)
+MACHINE = {"workers": 0, "checkpoint_seconds": 300, "precision": "auto"}
+BRIEF = MACHINE | {"epochs": 1, "dev_images": 20, "quantize": False}
 
 
 def hide_labels(rows: list[Sample], seed: int) -> list[Sample]:
@@ -36,24 +40,54 @@ def hide_labels(rows: list[Sample], seed: int) -> list[Sample]:
     return [s if (s.label, s.clip or s.group) in kept else replace(s, label="") for s in rows]
 
 
-def run_seed(manifest: Path, folder: Path, seed: int, images: int) -> dict[str, Path]:
+def few_labels(pool: list[Sample], seed: int, images: int) -> list[Sample]:
+    """The rooms are half of the unlabelled faces, and never have a label."""
+    rooms = [replace(s, label="") for s in pool if s.source.startswith("room")]
+    rows = hide_labels([s for s in pool if not s.source.startswith("room")], seed)
+    hidden = evenly_spaced([s for s in rows if not s.label], images // 2)
+    return [*(s for s in rows if s.label), *hidden, *evenly_spaced(rooms, images // 2)]
+
+
+def arms(manifest: Path, folder: Path, seed: int, images: int) -> Iterator[tuple[str, Path]]:
     """Arms (a) to (d). All get the same crop, augmentation and number of labelled images."""
-    shared = {"seed": seed, "dev_images": 40, "simulate": 0, "augment": "camera", "quantize": False}
-    cnn = shared | {"epochs": 1, "epoch_images": images, "batch_size": 8}
+    cnn = BRIEF | {"seed": seed, "simulate": 0, "augment": "camera"}
+    cnn |= {"epoch_images": images, "batch_size": 8}
     # The head's first fit sees labelled images too, so they come out of the same budget.
-    vit = cnn | {"probe_images": images // 4, "epoch_images": images - images // 4}
-    student = {"rounds": 1, "unlabelled_ratio": 1, "confidence": 0.6}
-    dino = {"seed": seed, "epochs": 1, "epoch_images": images // 2, "batch_size": 8}
+    vit = FINE_TUNED | cnn | {"probe_images": images // 4, "epoch_images": images - images // 4}
+    dino = MACHINE | {key: vit[key] for key in ("seed", "epochs", "batch_size")}
+    dino |= {key: vit[key] for key in ("crop_scale", "crop_aspect")} | {"epoch_images": images // 2}
     # So short a run needs a quicker teacher, or it would end where it began.
     dino["teacher_momentum"] = 1 - min(4 * 8 / dino["epoch_images"], 0.5)
-    train(manifest, folder / "b2", "noisy-student", **cnn, **student)
+    yield "(c) DINOv2", train(manifest, folder / "vit", **vit)
     init = pretrain(manifest, folder / "dino", **dino)
-    return {
-        "(a) EfficientNet-B2": folder / "b2/round0",
-        "(b) with noisy student": folder / "b2",
-        "(c) DINOv2": train(manifest, folder / "vit", **vit),
-        "(d) with DINO first": train(manifest, folder / "dino-vit", init=init, **vit),
-    }
+    yield "(d) with DINO first", train(manifest, folder / "dino-vit", init=init, **vit)
+    student = {"rounds": 1, "unlabelled_ratio": 1, "confidence": 0.6}
+    train(manifest, folder / "b2", "noisy-student", **cnn, **student)
+    yield "(a) EfficientNet-B2", folder / "b2/round0"
+    yield "(b) with noisy student", folder / "b2"
+
+
+def runs(
+    pool: list[Sample], dev: list[Sample], out: Path, images: int, seeds: int
+) -> Iterator[tuple[str, int, Path]]:
+    for seed in range(seeds):
+        write_manifest([*few_labels(pool, seed, images), *dev], manifest := out / f"seed{seed}.csv")
+        for name, folder in arms(manifest, out / f"seed{seed}", seed, images):
+            yield name, seed, folder
+        if seed == 0:
+            write_manifest([*pool, *dev], manifest := out / "all_labels.csv")
+            folder = train(manifest, out / "paper", "paper", epoch_images=images, **BRIEF)
+            yield "(e) paper preset", seed, folder
+
+
+def cells(folder: Path, tests: dict[str, Path]) -> Iterator[str]:
+    """Each test at the equal-error threshold of the dev webcams."""
+    for test, manifest in tests.items():
+        if not (file := folder / f"{test}_scores.csv").exists():
+            score(manifest, file, model=folder)
+        figures = evaluate(file, criterion="eer", dev=folder / DEV_SCORES_FILE).figures
+        keys = ("bpcer",) if test == "rooms" else ("apcer_pooled", "bpcer", "hter", "eer")
+        yield from (percent(figures[key]) for key in keys)
 
 
 def main() -> None:
@@ -61,33 +95,31 @@ def main() -> None:
     parser.add_argument("corpus", type=lambda path: Path(path).resolve())
     parser.add_argument("out", type=Path)
     parser.add_argument("--images", type=int, default=1500, help="Labelled images that each sees.")
-    parser.add_argument("--dev", type=int, default=300, help="Dev photos.")
-    parser.add_argument("--test", type=int, default=900, help="Test photos.")
+    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--dev", type=int, default=200, help="Dev photos.")
+    parser.add_argument("--test", type=int, default=300, help="Photos from the test webcams.")
     args = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("unspoof").setLevel(logging.INFO)
-    pool = [s for s in corpus_rows(args.corpus, "train") if s.extra["framing"] == "full"]
-    held_out = evenly_spaced(corpus_rows(args.corpus, "dev", "webcam"), args.dev)
-    held_out += evenly_spaced(corpus_rows(args.corpus, "test", "webcam"), args.test)
-    runs = []
-    for seed in SEEDS:
-        rows = hide_labels(pool, seed)
-        unlabelled = evenly_spaced([sample for sample in rows if not sample.label], args.images)
-        manifest = args.out / f"seed{seed}.csv"
-        write_manifest([*(s for s in rows if s.label), *unlabelled, *held_out], manifest)
-        arms = run_seed(manifest, args.out / f"seed{seed}", seed, args.images)
-        runs += [(name, seed, folder) for name, folder in arms.items()]
-    write_manifest([*pool, *held_out], everything := args.out / "all_labels.csv")
-    paper = {"epochs": 1, "epoch_images": args.images, "dev_images": 40, "quantize": False}
-    runs.append(("(e) paper preset", 0, train(everything, args.out / "paper", "paper", **paper)))
-    row("Model", "Seed", "APCER", "BPCER", "ACER", "95% interval", "EER")
-    for name, seed, folder in sorted(runs):
-        if not (folder / TEST_SCORES_FILE).exists():
-            score(everything, folder / TEST_SCORES_FILE, model=folder, splits=["test"])
-        figures = evaluate(folder, criterion="eer").figures
-        rates = (percent(figures[key]) for key in ("apcer", "bpcer", "acer"))
-        interval = " to ".join(map(percent, figures["intervals"]["acer"]))
-        row(name, seed, *rates, interval, percent(figures["eer"]))
+    corpus = args.corpus
+    pool = [
+        s for s in corpus_rows(corpus, "train", "", "classifier") if s.extra["framing"] == "full"
+    ]
+    dev = evenly_spaced(corpus_rows(corpus, "dev", "webcam"), args.dev)
+    celeba = (s for split in ("dev", "test") for s in corpus_rows(corpus, split, "celeba_spoof"))
+    held_out = {
+        "webcams": evenly_spaced(corpus_rows(corpus, "test", "webcam"), args.test),
+        "celeba": [replace(sample, split="test") for sample in celeba],
+        "rooms": evenly_spaced(corpus_rows(corpus, "test", "room"), args.test // 4),
+    }
+    tests = {name: args.out / f"{name}.csv" for name in held_out}
+    for name, samples in held_out.items():
+        write_manifest(samples, tests[name])
+    rates = ("APCER", "BPCER", "HTER", "EER")
+    header = (f"{test} {rate}" for test in ("Webcams", "CelebA-Spoof") for rate in rates)
+    row("Model", "Seed", *header, "Rooms BPCER")
+    for name, seed, folder in runs(pool, dev, args.out, args.images, args.seeds):
+        row(name, seed, *cells(folder, tests))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,17 @@
 import pytest
-from toy import make_data
+from toy import VIT, make_data
 
-from unspoof.training import runs
+from unspoof.training import api, runs
 
 
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
     return make_data(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def vit_run(data, tmp_path_factory):
+    return api.train(data, tmp_path_factory.mktemp("runs") / "vit", **VIT)
 
 
 @pytest.fixture

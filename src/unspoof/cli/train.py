@@ -1,6 +1,8 @@
 """`unspoof train` and `unspoof pretrain`"""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,33 +21,36 @@ _pairs = click.option(
 )
 
 
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What to train, for `train` and `crossval`."""
+    preset = click.option(
+        "--preset",
+        default="default",
+        help="default, paper, noisy-student, fast, face-finder or landmarks.",
+    )
+    init = click.option("--init", help="Continue from default, fast, a run or a model folder.")
+    return preset(init(_config(_pairs(command))))
+
+
+def run_settings(
+    preset: str, init: str | None, config: Path | None, pairs: tuple[str, ...]
+) -> dict[str, Any]:
+    require("train", "Training")
+    from unspoof.training.config import read_settings
+
+    return {"preset": preset} | read_settings(config, pairs) | ({"init": init} if init else {})
+
+
 @click.command()
 @_manifest
 @_out
-@click.option(
-    "--preset",
-    default="default",
-    help="default, paper, noisy-student, fast, face-finder or landmarks.",
-)
-@click.option("--init", type=PATH, help="Start from this `unspoof pretrain` run.")
-@_config
-@_pairs
-def train(
-    manifest: Path,
-    out: Path,
-    preset: str,
-    init: Path | None,
-    config: Path | None,
-    pairs: tuple[str, ...],
-) -> None:
+@run_options
+def train(manifest: Path, out: Path, **options: Any) -> None:
     """Train a model, and end with a folder that --model accepts.
 
     MANIFEST may also be a folder with live/ and attack/.
     """
-    require("train", "Training")
-    from unspoof.training.config import read_settings
-
-    folder = unspoof.train(manifest, out, preset, init, **read_settings(config, pairs))
+    folder = unspoof.train(manifest, out, **run_settings(**options))
     print(printable(f"Finished {folder}"))
 
 

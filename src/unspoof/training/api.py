@@ -3,15 +3,15 @@
 PyTorch loads only once the settings and the manifest have proved good.
 """
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unspoof.data.manifest import read_manifest
 from unspoof.errors import UnspoofError, require
-from unspoof.file_names import CONFIG_FILE, WEIGHTS_FILE
+from unspoof.file_names import CONFIG_FILE, SPEC_FILE, WEIGHTS_FILE
+from unspoof.inference.spec import SHIPPED_NAMES
 
 if TYPE_CHECKING:
     from unspoof.training.config import RunConfig
@@ -25,10 +25,7 @@ def pretrain(manifest: PathLike, out: PathLike, /, **settings: Setting) -> Path:
     require("train", "Pre-training")
     from unspoof.training.config import PretrainConfig, build_config
 
-    config = build_config(PretrainConfig, settings)
-    if not config.is_vit:
-        raise UnspoofError(f"pre-training takes a vision transformer, not {config.backbone}")
-    return _run(config, manifest, out)
+    return _run(build_config(PretrainConfig, settings), manifest, out)
 
 
 def train(
@@ -41,12 +38,14 @@ def train(
 ) -> Path:
     """Train, export and calibrate a model, and return its folder. Run it again to resume.
 
-    `init` is a `pretrain` run, whose backbone and weights replace those of the settings.
+    `init` is a model to continue from (`default`, `fast`, a run or a model folder) or a `pretrain`
+    run. Its network replaces that of the settings. A finished run can be given more `epochs`.
     """
     require("train", "Training")
     from unspoof.training.config import preset_config
 
-    return _run(preset_config(preset, settings | _pretrained(init)), manifest, out)
+    given = _from_init(os.fspath(init), settings) if init else settings
+    return _run(preset_config(preset, given), manifest, out)
 
 
 def _run(config: "RunConfig", manifest: PathLike, out: PathLike) -> Path:
@@ -57,10 +56,19 @@ def _run(config: "RunConfig", manifest: PathLike, out: PathLike) -> Path:
     return Path(out)
 
 
-def _pretrained(init: PathLike | None) -> dict[str, Setting]:
-    if init is None:
-        return {}
-    if not all((Path(init) / name).is_file() for name in (WEIGHTS_FILE, CONFIG_FILE)):
-        raise UnspoofError(f"{init} is not a finished `unspoof pretrain` run")
-    saved = json.loads((Path(init) / CONFIG_FILE).read_text(encoding="utf-8"))
-    return {"backbone": saved["backbone"], "weights": os.fspath(init)}
+def _from_init(init: str, settings: dict[str, Any]) -> dict[str, Any]:
+    from unspoof.training.config import read_settings
+
+    folder = Path(init)
+    if init in SHIPPED_NAMES or (folder / SPEC_FILE).is_file():
+        from unspoof.training.methods.warm_start import continued_settings
+
+        return continued_settings(init, settings)
+    if not all((folder / name).is_file() for name in (WEIGHTS_FILE, CONFIG_FILE)):
+        raise UnspoofError(
+            f"{init} is not a model or a finished run: give {', '.join(SHIPPED_NAMES)}, "
+            f"a folder with {SPEC_FILE}, or one that `unspoof pretrain` finished"
+        )
+    saved = read_settings(folder / CONFIG_FILE)
+    network = {key: saved[key] for key in ("backbone", "as_pretrained") if key in saved}
+    return settings | network | {"weights": init}

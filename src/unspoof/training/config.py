@@ -1,6 +1,7 @@
 """Typed settings for each kind of run, and the presets."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ VITS = {
     f"vit-{name[0]}": f"vit_{name}_patch14_reg4_dinov2.lvd142m"
     for name in ("small", "base", "large")
 }
+_SIZES = ("size", "local_size")
 
 
 class RunConfig(BaseModel):
@@ -40,6 +42,7 @@ class RunConfig(BaseModel):
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto"
     workers: int | None = Field(None, ge=0)
     checkpoint_seconds: float = Field(120, ge=0)
+    tensorboard: bool = False  # Each step's loss and rates, in the run's tensorboard/ folder.
 
 
 class FinderConfig(RunConfig):
@@ -67,6 +70,8 @@ class FaceConfig(RunConfig):
     thorough_finder: bool = True
     gates: bool = True  # False for cropped data: no quality gates, and boxes are trusted.
     drop_path: float = Field(0.0, ge=0, lt=1)
+    # False in runs of format 1, which gave every backbone ImageNet's mean and std and no norm_pre.
+    as_pretrained: bool = True
 
     @field_validator("backbone")
     @classmethod
@@ -85,16 +90,26 @@ class FaceConfig(RunConfig):
             precropped=not self.gates,
         )
 
-    @property
-    def is_vit(self) -> bool:
-        return self.backbone.startswith(("vit_", "test_vit"))
+    @model_validator(mode="before")
+    @classmethod
+    def _default_sizes_in_whole_patches(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        patch, fields = _patch_size(str(settings.get("backbone"))), cls.model_fields
+        sizes = {key: round(fields[key].default / patch) * patch for key in _SIZES if key in fields}
+        return sizes | settings
 
     @model_validator(mode="after")
     def _whole_patches(self) -> Self:
-        if "patch14" in self.backbone and self.size % 14:
-            below = self.size // 14 * 14
-            raise ValueError(f"size must be a multiple of 14, such as {below} or {below + 14}")
+        patch = _patch_size(self.backbone)
+        for key in _SIZES if self.as_pretrained else ():
+            if rest := (size := getattr(self, key, 0)) % patch:
+                near = f"{size - rest} or {size - rest + patch}"
+                raise ValueError(f"{key} must be a multiple of {patch}, such as {near}")
         return self
+
+
+def _patch_size(backbone: str) -> int:
+    """A transformer would drop the pixels past its last whole patch."""
+    return int(found[1]) if (found := re.search(r"patch(\d+)", backbone)) else 1
 
 
 class PretrainConfig(FaceConfig):
@@ -103,7 +118,7 @@ class PretrainConfig(FaceConfig):
     batch_size: int = Field(16, ge=2)
     drop_path: float = Field(0.1, ge=0, lt=1)
     local_crops: int = Field(4, ge=0)
-    local_size: int = Field(70, ge=28, multiple_of=14)
+    local_size: int = Field(70, ge=28)
     views: Literal["mild", "dino"] = "mild"
     prototypes: int = Field(4096, ge=2)
     head_width: int = Field(2048, ge=1)
@@ -116,6 +131,7 @@ class PretrainConfig(FaceConfig):
 
 
 class TrainConfig(FaceConfig):
+    init: str | None = None  # A model to continue from: `api.train` fills in its shape.
     epochs: int = Field(0, ge=0)  # Of fine-tuning. With none, the backbone stays frozen.
     batch_size: int = Field(12, ge=1)
     lr: float = Field(8e-6, gt=0)
@@ -159,8 +175,6 @@ class TrainConfig(FaceConfig):
             raise ValueError("close_attacks, masks and filters are shares, and add up to over 1")
         if self.teacher and not self.rounds:
             raise ValueError("a teacher needs rounds of 1 or more")
-        if self.planes and self.augment == "rand":
-            raise ValueError("augment=rand moves the colour image alone: use camera with planes")
         return self
 
 
@@ -168,14 +182,14 @@ class TrainConfig(FaceConfig):
 _FORMAT_1_CROP: dict[str, Any] = {"crop_aspect": 4 / 3}
 ONE_HEAD = _FORMAT_1_CROP | {"families": False, "closest_attack": 1.1}
 ONE_HEAD |= {"close_attacks": 0, "masks": 0, "filters": 0}
-_FINE_TUNED = ONE_HEAD | {"crop_scale": 4, "epochs": 5, "probe_images": 3600}
+FINE_TUNED = ONE_HEAD | {"crop_scale": 4, "epochs": 5, "probe_images": 3600}
 
 # Each preset lists only how it differs from its class's defaults.
 PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     "default": (TrainConfig, {}),
     "paper": (
         TrainConfig,
-        _FINE_TUNED
+        FINE_TUNED
         | {"size": 266, "epochs": 300, "batch_size": 4, "lr": 1e-3, "head_lr": 1e-3}
         | {"weight_decay": 0, "warmup": 0.3, "clip_norm": None, "precision": "fp16"}
         | {"taps": 1, "probe_images": 0, "augment": "paper", "simulate": 0, "balance": False}
@@ -183,7 +197,7 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     ),
     "noisy-student": (
         TrainConfig,
-        _FINE_TUNED
+        FINE_TUNED
         | {"backbone": "efficientnet_b2.ra_in1k", "size": 260, "batch_size": 16, "lr": 3e-4}
         | {"probe_images": 0, "head_lr": 1e-3, "quantize": False}
         | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
@@ -191,7 +205,7 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
     ),
     "fast": (
         TrainConfig,
-        _FINE_TUNED
+        FINE_TUNED
         | {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k", "size": 128, "batch_size": 32}
         | {"working_side": 240, "thorough_finder": False, "epochs": 8, "lr": 3e-5, "head_lr": 1e-4}
         | {"frozen_statistics": True, "augment": "harsh", "rooms": 0.65}
@@ -237,7 +251,7 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     """A run's saved settings, with any that it predates at the values that it ran with."""
     if "crop_aspect" in saved or not {"crop_scale", "checkpoint_seconds", "nodes"} <= saved.keys():
         return saved
-    return (ONE_HEAD if "taps" in saved else _FORMAT_1_CROP) | saved
+    return (ONE_HEAD if "taps" in saved else _FORMAT_1_CROP) | {"as_pretrained": False} | saved
 
 
 def read_settings(file: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:

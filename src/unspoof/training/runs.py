@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unspoof.data.manifest import Sample, read_manifest
 from unspoof.errors import UnspoofError
-from unspoof.file_names import DATA_FILE, SPEC_FILE
+from unspoof.file_names import DATA_FILE, FINDER_FILE, LANDMARKS_FILE, SPEC_FILE
 from unspoof.inference.spec import find_model
 from unspoof.training.config import (
     FinderConfig,
@@ -50,6 +50,8 @@ def _train(config: TrainConfig, samples: list[Sample], folder: Path) -> None:
         raise UnspoofError(
             "noisy student needs train rows with an empty label: add some, or set rounds=0"
         )
+    if config.tensorboard and not (config.epochs or config.init):
+        log.warning("with epochs=0 there are no steps for TensorBoard to show")
     if config.teacher:
         find_model(config.teacher)
     faces = train_rows(read_manifest(config.faces)) if config.faces else []
@@ -85,6 +87,9 @@ def _train_stage(
     def finish() -> None:
         if stage != run:
             shutil.copyfile(run / DATA_FILE, stage / DATA_FILE)
+        for name in (FINDER_FILE, LANDMARKS_FILE) if config.init else ():
+            if (own := find_model(str(config.init)) / name).exists():
+                shutil.copyfile(own, stage / name)
         export_model(network, config, rows, stage)
 
     make_once(stage / SPEC_FILE, finish)

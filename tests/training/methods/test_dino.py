@@ -14,7 +14,7 @@ from unspoof.training.config import (
     PretrainConfig,
     TrainConfig,
 )
-from unspoof.training.methods.dino import COLLAPSES, collapse_signs, dino_loss
+from unspoof.training.methods.dino import COLLAPSES, DinoTask, collapse_signs, dino_loss
 from unspoof.training.models.classifier import Classifier
 from unspoof.training.models.dino import DinoNetwork
 
@@ -49,7 +49,7 @@ def test_training_starts_from_a_pretraining_on_two_processes(data, tmp_path):
     process = run("pretrain", data, "--out", tmp_path, *flags(DINO | {"devices": 2}), timeout=900)
     assert process.returncode == 0, process.stderr
     saved = load_file(tmp_path / "model.safetensors")
-    network = Classifier(TrainConfig(**VIT | api._pretrained(tmp_path)))
+    network = Classifier(TrainConfig(**api._from_init(str(tmp_path), VIT)))
     name = "blocks.3.mlp.fc1.weight"
     assert torch.equal(network.backbone.state_dict()[name], saved[name])
     assert torch.equal(weights(tmp_path)[f"teacher.backbone.{name}"], saved[name])
@@ -58,6 +58,21 @@ def test_training_starts_from_a_pretraining_on_two_processes(data, tmp_path):
     # The teacher has moved from where both began, towards the student.
     moved, led = saved[name] - start, weights(tmp_path)[f"student.backbone.{name}"] - start
     assert 0 < moved.norm() < led.norm() and (moved * led).sum() > 0.5 * moved.norm() * led.norm()
+
+
+def test_the_backbone_warms_up_after_its_thaw(data, tmp_path, monkeypatch):
+    moves, after_step = [], DinoTask.after_step
+
+    def record(task):
+        moves.append(task.student.backbone.blocks[0].mlp.fc1.weight.detach().clone())
+        after_step(task)
+
+    monkeypatch.setattr(DinoTask, "after_step", record)
+    settings = {"epochs": 1, "epoch_images": 40, "batch_size": 2, "warmup": 0.2, "head_only": 0.2}
+    api.pretrain(data, tmp_path, **DINO | settings)
+    # Adam's first step moves each weight by the whole rate.
+    steps = (torch.stack(moves).diff(dim=0).abs().amax((1, 2)) / DINO["lr"]).tolist()
+    assert steps[:3] == [0, 0, 0] and 0 < steps[3] < 0.25 and max(steps) > 0.6
 
 
 def test_collapse_stops_pretraining_with_its_cause(data, tmp_path):

@@ -1,9 +1,15 @@
+import numpy as np
 from PIL import Image, ImageDraw
 
 from unspoof.data.manifest import Sample, write_manifest
 from unspoof.geometry import Box
 from unspoof.inference.finder import FaceFinder
+from unspoof.inference.landmarks import Landmarker
 from unspoof.training import api
+from unspoof.training.datasets.landmarks import COLUMNS
+
+SETTINGS = {"weights": "random", "size": 64, "epochs": 1, "epoch_images": 1600, "workers": 0}
+SETTINGS |= {"batch_size": 16, "precision": "fp32"}
 
 
 def test_the_finder_learns_to_box_a_shape_in_a_frame_of_any_size(tmp_path):
@@ -18,11 +24,33 @@ def test_the_finder_learns_to_box_a_shape_in_a_frame_of_any_size(tmp_path):
     for row in rows:
         scene((128, 128), row.box).save(row.path)
     write_manifest(rows, tmp_path / "faces.csv")
-    settings = {"weights": "random", "size": 64, "epochs": 1, "epoch_images": 2400, "workers": 0}
-    settings |= {"batch_size": 16, "precision": "fp32"}
-    out = api.train(tmp_path / "faces.csv", tmp_path / "run", "face-finder", **settings)
+    out = api.train(tmp_path / "faces.csv", tmp_path / "run", "face-finder", **SETTINGS)
     finder = FaceFinder(out / "finder.onnx")
     for size in ((320, 160), (160, 480)):
         (found,) = finder.find(scene(size, wanted := Box(70, 60, 28, 36)), threshold=0.3)
         assert found.iou(wanted) > 0.5
         assert finder.find(scene(size, None), threshold=0.3) == []
+
+
+def test_the_landmark_network_learns_where_the_points_are(tmp_path):
+    shape = np.array([[44, 50], [84, 50], [64, 70], [50, 90], [78, 90]])
+    face = Box(24, 20, 80, 90)
+
+    def scene(points):
+        image = Image.new("RGB", (128, 128), "#303840")
+        for point, colour in zip(points, ["red", "red", "lime", "blue", "blue"], strict=True):
+            ImageDraw.Draw(image).circle(point.tolist(), 7, colour)
+        return image
+
+    rows = []
+    for number, shift in enumerate(range(-9, 10, 3)):
+        points = shape + np.array([shift, 0])
+        cells = dict(zip(COLUMNS, map(str, [*points.ravel(), 0, 0]), strict=True))
+        rows.append(Sample(str(tmp_path / f"{number}.png"), box=face, extra=cells))
+        scene(points).save(rows[-1].path)
+    write_manifest(rows, tmp_path / "faces.csv")
+    out = api.train(tmp_path / "faces.csv", tmp_path / "run", "landmarks", **SETTINGS)
+    for shift in (-8, 8):
+        wanted = shape + np.array([shift, 0])
+        found, _ = Landmarker(out / "landmarks.onnx").locate(scene(wanted), face)
+        assert np.linalg.norm(found - wanted, axis=1).mean() < 5

@@ -2,17 +2,14 @@
 
 from dataclasses import replace
 
-from torchvision.transforms import v2
-
 from unspoof.inference.crop import View
 from unspoof.inference.spec import Crop
 from unspoof.synthetic.scene import Scene
 from unspoof.training.augment.geometric import framed_view, reframed_scene
 from unspoof.training.augment.paper import paper_view
-from unspoof.training.augment.photometric import relight, shift_tones, vary_camera, with_torch_seed
+from unspoof.training.augment.photometric import relight, shift_tones, vary_camera
+from unspoof.training.augment.rand_augment import rand_augment
 from unspoof.training.datasets.draws import Rng
-
-_RAND_AUGMENT = v2.RandAugment(num_ops=2, magnitude=6)
 
 
 def camera_view(scene: Scene, crop: Crop, rng: Rng) -> View:
@@ -31,8 +28,7 @@ def wide_view(scene: Scene, crop: Crop, rng: Rng) -> View:
 
 
 def rand_view(scene: Scene, crop: Crop, rng: Rng) -> View:
-    view = framed_view(scene, crop, rng)
-    return replace(view, image=with_torch_seed(_RAND_AUGMENT, view.image, rng))
+    return rand_augment(framed_view(scene, crop, rng), rng)
 
 
 def plain_view(scene: Scene, crop: Crop, rng: Rng) -> View:

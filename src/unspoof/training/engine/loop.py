@@ -13,6 +13,7 @@ from typing import Any
 import lightning
 import torch
 from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
+from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
@@ -21,7 +22,7 @@ from torch.utils.data import DataLoader
 
 from unspoof.data.tables import write_table
 from unspoof.errors import UnspoofError
-from unspoof.file_names import CHECKPOINT_FILE, HISTORY_FILE
+from unspoof.file_names import CHECKPOINT_FILE, HISTORY_FILE, TENSORBOARD_FOLDER
 from unspoof.files import atomic
 from unspoof.training.config import RunConfig
 from unspoof.training.datasets.draws import Draw, Draws, StepBatches
@@ -44,7 +45,7 @@ class Task(lightning.LightningModule):
         self.batch_size = config.batch_size
         self.history: list[dict[str, float]] = []
         self._first_step = 0
-        self._epoch_loss = 0.0
+        self._epoch_loss = self._step_loss = 0.0
         self._saved_at = self._logged_at = time.monotonic()
 
     def loss(self, batch: Batch) -> Tensor:
@@ -99,10 +100,17 @@ class Task(lightning.LightningModule):
         if not math.isfinite(shared):
             raise self.stopped(f"the loss is {shared}: lower lr, or set precision=fp32")
         self._epoch_loss += shared
+        self._step_loss = shared
         return loss
+
+    def _plot(self, figures: dict[str, float]) -> None:
+        if self.logger:
+            self.logger.log_metrics(figures, self.global_step)
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.after_step()
+        rate = self.trainer.optimizers[0].param_groups[-1]["lr"]
+        self._plot({"step/loss": self._step_loss, "step/head_lr": rate})
         step, now = self.global_step, time.monotonic()
         epoch_over = step % self.epoch_steps == 0
         if epoch_over:
@@ -131,6 +139,7 @@ class Task(lightning.LightningModule):
         with torch.no_grad():
             self.history.append(row | self.measure())
         self._epoch_loss = 0.0
+        self._plot({f"epoch/{name}": value for name, value in self.history[-1].items()})
         if self.trainer.is_global_zero:
             figures = self.history[-1].items()
             log.info(", ".join(f"{name} {round(value, 5)}" for name, value in figures))
@@ -154,6 +163,9 @@ class Task(lightning.LightningModule):
         self._first_step = checkpoint["global_step"]
         self.history = checkpoint["progress"]["history"]
         self._epoch_loss = checkpoint["progress"]["epoch_loss"]
+        # A run that was given more epochs joins the longer schedule at the step it had reached.
+        for key in ("total_steps", "_schedule_phases"):
+            checkpoint["lr_schedulers"][0].pop(key)
 
 
 def write_history(history: list[dict[str, float]], folder: Path) -> None:
@@ -191,7 +203,7 @@ def fit(task: Task) -> None:
         max_epochs=-1,
         gradient_clip_val=config.clip_norm,
         use_distributed_sampler=False,
-        logger=False,
+        logger=config.tensorboard and TensorBoardLogger(task.folder, TENSORBOARD_FOLDER, ""),
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,

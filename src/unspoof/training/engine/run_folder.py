@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -11,21 +12,34 @@ from typing import Any
 
 import torch.distributed
 
-from unspoof.data.manifest import Sample
+from unspoof.data.manifest import Sample, read_manifest, write_manifest
 from unspoof.data.splits import count_samples
 from unspoof.errors import UnspoofError
-from unspoof.file_names import CONFIG_FILE, DATA_FILE, SPEC_FILE
+from unspoof.file_names import (
+    CONFIG_FILE,
+    DATA_FILE,
+    DEV_SCORES_FILE,
+    FINDER_FILE,
+    GRAPH_FILE,
+    LANDMARKS_FILE,
+    SPEC_FILE,
+    STATISTICS_FILE,
+    TEST_SCORES_FILE,
+    WEIGHTS_FILE,
+)
 from unspoof.files import atomic, exclusive
 from unspoof.inference.spec import find_model, model_digest
 from unspoof.parallel import ordered_map, usable_cores
 from unspoof.progress import logged
-from unspoof.training.config import RunConfig, TrainConfig, upgraded
+from unspoof.training.config import FinderConfig, RunConfig, TrainConfig, upgraded
 from unspoof.training.models.backbones import weights_file
 
 # These may change between a kill and a resume. A target is only read by the export.
-_MACHINE_KEYS = ("accelerator", "precision", "workers", "checkpoint_seconds")
+_MACHINE_KEYS = ("accelerator", "precision", "workers", "checkpoint_seconds", "tensorboard")
 _RANK_VARIABLES = ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
 _EXPORT_KEYS = ("target_apcer", "target_bpcer")
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -41,12 +55,13 @@ def open_run(
         return
     with exclusive(folder):
         settings, data = config.model_dump(mode="json"), _describe_data(config, samples, others)
-        if (folder / CONFIG_FILE).exists():
-            _require_same(folder, type(config), settings, data)
-        elif {path.name for path in folder.glob("[!.]*")} - {DATA_FILE} or (
-            (folder / DATA_FILE).exists() and "fingerprint" not in _read(folder / DATA_FILE)
-        ):
-            raise UnspoofError(f"{folder} is not empty and is not a run: choose another folder")
+        files = {path.name for path in folder.glob("[!.]*")}
+        # A run that stopped before it learned anything, as on a bad backbone, may start afresh.
+        unbegun = files <= {DATA_FILE, CONFIG_FILE} and DATA_FILE in files
+        if files and not (unbegun and "fingerprint" in _read(folder / DATA_FILE)):
+            if CONFIG_FILE not in files:
+                raise UnspoofError(f"{folder} is not empty and is not a run: choose another folder")
+            _continue(folder, config, data)
         if not (folder / SPEC_FILE).exists():
             for name, content in ((DATA_FILE, data), (CONFIG_FILE, settings)):
                 with atomic(folder / name) as scratch:
@@ -61,21 +76,43 @@ def _read(file: Path) -> dict[str, Any]:
         raise UnspoofError(f"{file.parent} is not a run: choose another folder") from None
 
 
-def _require_same(
-    folder: Path, kind: type[RunConfig], settings: dict[str, Any], data: dict[str, Any]
-) -> None:
+def _continue(folder: Path, config: RunConfig, data: dict[str, Any]) -> None:
+    """Accept the saved run's own settings, or those with more epochs."""
     # A setting that the saved run lacks was at its default there.
-    saved = {name: field.default for name, field in kind.model_fields.items()}
+    saved = {name: field.default for name, field in type(config).model_fields.items()}
     saved |= upgraded(_read(folder / CONFIG_FILE))
-    free = _MACHINE_KEYS + _EXPORT_KEYS * (not (folder / SPEC_FILE).exists())
+    longer = config.epochs > saved["epochs"]
+    free = _MACHINE_KEYS + ("epochs",) * longer
+    free += _EXPORT_KEYS * (longer or not (folder / SPEC_FILE).exists())
+    settings = config.model_dump(mode="json")
     changed = [key for key in settings if saved[key] != settings[key] and key not in free]
     if any(data.get(key) != value for key, value in _read(folder / DATA_FILE).items()):
         changed.append("data")
     if changed:
         raise UnspoofError(
-            f"{folder} holds a run with different {', '.join(changed)}: "
-            "repeat its settings to resume it, or choose another folder"
+            f"{folder} holds a run with different {', '.join(changed)}: repeat its settings to "
+            f"resume it (--config {folder / CONFIG_FILE}), or choose another folder"
         )
+    if longer:
+        _set_aside(folder, config, folder / f"epochs{saved['epochs']}")
+
+
+def _set_aside(folder: Path, config: RunConfig, earlier: Path) -> None:
+    """Move what the shorter run ended with, where it is still a model."""
+    names: tuple[str, ...] = (WEIGHTS_FILE,)
+    if isinstance(config, TrainConfig):
+        names = (SPEC_FILE, GRAPH_FILE, STATISTICS_FILE, DEV_SCORES_FILE, TEST_SCORES_FILE)
+    elif isinstance(config, FinderConfig):
+        names = (FINDER_FILE, LANDMARKS_FILE)
+    for file in (folder / name for name in names if (folder / name).exists()):
+        earlier.mkdir(exist_ok=True)
+        if file.suffix == ".csv":  # Its paths are relative to where it is.
+            write_manifest(read_manifest(file), earlier / file.name)
+            file.unlink()
+        else:
+            file.rename(earlier / file.name)
+    if earlier.exists():
+        log.info("the earlier result is now in %s", earlier)
 
 
 def _describe_data(
@@ -95,8 +132,9 @@ def _describe_data(
     paths[str(weights_file(config.weights))] = None
     checksums = ordered_map(_checksum, paths, usable_cores())
     contents.update(ascii(list(logged(checksums, len(paths), "checking the files"))).encode())
-    if isinstance(config, TrainConfig) and config.teacher:
-        contents.update(model_digest(find_model(config.teacher)).encode())
+    for model in (config.teacher, config.init) if isinstance(config, TrainConfig) else ():
+        if model:
+            contents.update(model_digest(find_model(model)).encode())
     return {
         "fingerprint": rows.hexdigest(),
         "contents": contents.hexdigest(),

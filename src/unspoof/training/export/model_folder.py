@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,10 +34,13 @@ from unspoof.training.export.graphs import write_graph
 from unspoof.training.export.parity import MIN_AGREEMENT, agreement
 from unspoof.training.export.quantize import quantized
 from unspoof.training.families import FAMILIES
+from unspoof.training.models.backbones import has_standard_blocks
 from unspoof.training.models.classifier import Classifier, Exported
 
 _QUANTIZING_IMAGES = 64
-_STATISTICS_IMAGES = 600
+# Rounded weights change a rare verdict, while a fault in a float graph shows on any crop.
+_PARITY_IMAGES = {"8-bit": 2000, "16-bit": 2000, "float": 32}
+_MIN_STATISTICS_IMAGES, _MAX_STATISTICS_IMAGES = 32, 600
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +49,7 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
     """Write the model files. Every figure in them comes from the exported graph."""
     draft = _draft_spec(network, config, rows)
     examples = Draws(ClassifierExamples(config, rows.labelled), config.seed + 2**33)
-    smaller = "8-bit" if config.is_vit else "16-bit"
+    smaller = "8-bit" if has_standard_blocks(network.backbone) else "16-bit"
     for weights in (smaller, "float") if config.quantize else ("float",):
         log.info("exporting the graph with %s weights", weights)
         _write_graph(
@@ -54,7 +58,7 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
         predictor = Predictor(folder, draft, threads=1)
         photos = _read_dev(predictor, config, rows.dev)
         spec = _fitted(draft, config, rows.dev, photos)
-        agreed = agreement(network, predictor, spec, config, rows.dev)
+        agreed = agreement(network, predictor, spec, config, rows.dev, _PARITY_IMAGES[weights])
         log.info("the graph gives PyTorch's verdict on %.2f%% of dev", 100 * agreed)
         if agreed >= MIN_AGREEMENT:
             break
@@ -65,8 +69,7 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
         for faces in photos
     )
     answers = [[answer_cells(result)] for result in results]
-    count = min(config.epoch_images or len(rows.labelled), _STATISTICS_IMAGES)
-    _statistics(predictor, examples, count).write(folder)
+    _statistics(predictor, examples, _statistics_images(config, len(rows.labelled))).write(folder)
     log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
     spec.training.update(weights=weights, agreement=agreed)
     spec.write(folder)
@@ -81,14 +84,17 @@ def _draft_spec(network: Classifier, config: TrainConfig, rows: Splits) -> Model
             network.head.weight.tolist(), network.head.bias.tolist(), [*types, None], strict=True
         )
     )
+    # A continued model's own face head holds for as long as the backbone is unchanged.
+    inherited = config.init and not config.epochs and any(face.weights)
+    training: dict[str, Any] = {"backbone": config.backbone, "as_pretrained": config.as_pretrained}
     return ModelSpec(
         crop=config.crop,
         gates=Gates() if config.gates else None,
         calibration=Calibration(),
         thresholds=thresholds_at(0.5, "not chosen yet"),
-        training={"backbone": config.backbone, "data": count_samples([*rows.labelled, *rows.dev])},
+        training=training | {"data": count_samples([*rows.labelled, *rows.dev])},
         heads=tuple(heads),
-        face_head=face if config.faces else None,
+        face_head=face if config.faces or inherited else None,
     )
 
 
@@ -147,6 +153,12 @@ def _fitted(
         return with_target(spec, config.target_apcer, config.target_bpcer)
     except UnspoofError as error:
         raise UnspoofError(f"{error}. Repeat the command with another target, or none") from None
+
+
+def _statistics_images(config: TrainConfig, rows: int) -> int:
+    """A tenth of what the run saw, so that a short run has a short export."""
+    seen = config.probe_images + config.epochs * (config.epoch_images or rows)
+    return min(max(seen // 10, _MIN_STATISTICS_IMAGES), _MAX_STATISTICS_IMAGES, rows)
 
 
 def _statistics(predictor: Predictor, examples: Draws, count: int) -> Statistics:

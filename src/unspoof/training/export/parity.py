@@ -18,7 +18,6 @@ from unspoof.training.methods.supervised import predict
 from unspoof.training.models.classifier import Classifier
 
 MIN_AGREEMENT = 0.995
-_MAX_IMAGES = 2000
 _ROUNDING = 1e-3
 
 
@@ -28,6 +27,7 @@ def agreement(
     spec: ModelSpec,
     config: TrainConfig,
     dev: Sequence[Sample],
+    most: int,
 ) -> float:
     """The share of dev crops that both give the same verdict: live, attack or undecided."""
 
@@ -40,7 +40,7 @@ def agreement(
         score = spec.calibration.probability(logit)
         return (score >= spec.thresholds.attack) + (score >= spec.thresholds.live)
 
-    rows = evenly_by_label(dev, _MAX_IMAGES)
+    rows = evenly_by_label(dev, most)
     examples = logged(plain_examples(rows, config), len(rows), "checking the graph")
     same = []
     while some := list(islice(examples, 64)):

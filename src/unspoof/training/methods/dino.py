@@ -81,11 +81,19 @@ class DinoTask(Task):
             if steps >= self.config.collapse_patience:
                 raise self.stopped(f"DINO collapsed, as {cause}")
 
-    def on_before_optimizer_step(self, _: torch.optim.Optimizer) -> None:
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # A fresh head's gradients would damage the backbone, so it learns alone at first.
-        if self.global_step < self.config.head_only * self.total_steps:
+        thawed_steps = self.global_step - self.config.head_only * self.total_steps
+        if thawed_steps < 0:
             self.student.backbone.zero_grad(set_to_none=True)
             self.student.prototypes.grad = None
+        elif self.config.head_only:
+            # The schedule is near its peak by now, so the backbone gets a warm-up of its own.
+            ramp = min((thawed_steps + 1) / (self.config.warmup * self.total_steps + 1), 1)
+            backbone = set(self.student.backbone.parameters())
+            for group in optimizer.param_groups:
+                if not backbone.isdisjoint(group["params"]):
+                    group["lr"] *= ramp
 
     def after_step(self) -> None:
         remaining = (1 + math.cos(math.pi * self.global_step / self.total_steps)) / 2

@@ -14,7 +14,7 @@ from torch.utils.data import default_collate
 from unspoof.data.manifest import Sample
 from unspoof.errors import UnspoofError
 from unspoof.evaluation import metrics
-from unspoof.file_names import CHECKPOINT_FILE
+from unspoof.file_names import CHECKPOINT_FILE, HEADS_FOLDER
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.classifier import ClassifierExamples, plain_examples
 from unspoof.training.datasets.draws import Example
@@ -22,7 +22,10 @@ from unspoof.training.datasets.splits import Splits, evenly_by_label
 from unspoof.training.engine.ema import update_ema
 from unspoof.training.engine.loop import Batch, Task, fit
 from unspoof.training.methods.linear_probe import start_from_probe
-from unspoof.training.models.classifier import Classifier
+from unspoof.training.methods.warm_start import continued_network
+from unspoof.training.models.classifier import SILENT_BIAS, Classifier
+
+_MAX_VIEWS = 10  # Of each row, in tuning the heads.
 
 
 def focal_loss(logits: Tensor, targets: Tensor, gamma: float) -> Tensor:
@@ -52,9 +55,9 @@ class SupervisedTask(Task):
     def loss(self, batch: Batch) -> Tensor:
         logits = self.network(batch["pixels"], batch["face"])
         live, face, is_face = logits[:, :-1].amin(1), logits[:, -1], batch["is_face"]
-        if self.config.families:  # An attack teaches its own family's head.
+        if self.config.families:  # An attack teaches its own family's head, unless that is silent.
             own = logits.gather(1, batch["family"].clamp(min=0)[:, None])[:, 0]
-            live = torch.where(batch["family"] >= 0, own, live)
+            live = torch.where((batch["family"] >= 0) & (own < SILENT_BIAS / 2), own, live)
         loss = focal_loss(live, batch["target"], self.config.focal_gamma) * is_face
         if self.config.faces:
             loss = loss + 0.3 * focal_loss(face, is_face, 0)
@@ -96,6 +99,24 @@ def predict(
     return np.array(logits), np.array(targets) > 0.5
 
 
+def _tune_heads(
+    network: Classifier,
+    examples: ClassifierExamples,
+    rows: Splits,
+    config: TrainConfig,
+    folder: Path,
+) -> None:
+    """Move a model's heads from where they are. A fresh fit would forget what they know."""
+    images = min(config.probe_images, _MAX_VIEWS * len(rows.labelled))
+    config = config.model_copy(update={"epochs": 1, "epoch_images": images})
+    tuned = [parameter for parameter in network.backbone.parameters() if parameter.requires_grad]
+    network.backbone.requires_grad_(False)
+    fit(task := SupervisedTask(config, network, examples, rows, folder))
+    network.load_state_dict(task.averaged.state_dict())
+    for parameter in tuned:
+        parameter.requires_grad_()
+
+
 def train_classifier(
     config: TrainConfig,
     rows: Splits,
@@ -105,11 +126,14 @@ def train_classifier(
 ) -> Classifier:
     """Train in `folder`, or resume there, and return the averaged network."""
     torch.manual_seed(config.seed)
-    network = Classifier(config)
+    network = continued_network(config) if config.init else Classifier(config)
     examples = ClassifierExamples(config, rows.labelled, faces, pseudo_labels)
     if config.probe_images and not (folder / CHECKPOINT_FILE).exists():
         labelled = ClassifierExamples(config, rows.labelled, faces)
-        start_from_probe(network, labelled, len(rows.labelled), config, folder)
+        if config.init:
+            _tune_heads(network, labelled, rows, config, folder / HEADS_FOLDER)
+        else:
+            start_from_probe(network, labelled, len(rows.labelled), config, folder)
     if not config.epochs:
         return network.eval()
     task = SupervisedTask(config, network, examples, rows, folder)

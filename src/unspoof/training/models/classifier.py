@@ -8,8 +8,15 @@ from torch.nn import functional
 
 from unspoof.training.config import TrainConfig
 from unspoof.training.families import FAMILIES
-from unspoof.training.models.backbones import Normalise, load_backbone
+from unspoof.training.models.backbones import (
+    block_tokens,
+    ends_in_a_map,
+    face_backbone,
+    is_plain_transformer,
+    refusing,
+)
 
+SILENT_BIAS = 100.0  # For a head with nothing to learn, so that it never decides.
 _FORMAT_1_BUFFERS = {"centre": "mean", "spread": "std"}
 
 
@@ -27,27 +34,20 @@ class Classifier(nn.Module):
         super().__init__()
         self._frozen_statistics = config.frozen_statistics
         channels = 3 + len(config.planes)
-        self.normalise = Normalise(len(config.planes))
-        self.backbone = load_backbone(
-            config.backbone,
-            config.weights,
-            num_classes=0,
-            drop_path_rate=config.drop_path,
-            **({"img_size": config.size} if config.is_vit else {}),
-        )
-        self._taps: list[int] = []
-        if config.is_vit:
-            depth = len(self.backbone.blocks)
-            self._taps = [depth * (tap + 1) // config.taps for tap in range(config.taps)]
-            _add_channels(self.backbone.patch_embed.proj, channels)
-        else:
-            _add_channels(
-                next(m for m in self.backbone.modules() if hasattr(m, "groups")), channels
-            )
-            self.backbone.to(memory_format=torch.channels_last)
+        self.normalise, self.backbone = face_backbone(config, len(config.planes))
         example = torch.zeros(1, config.size, config.size, channels), torch.ones(1, 4)
-        width = self.eval().pool(*example)[0].shape[1]
-        self._freeze_unused(example)
+        self._taps: list[int] = []
+        self.eval()
+        with refusing(f"backbone {config.backbone} is not supported at size {config.size}"):
+            _add_channels(self.backbone, channels)
+            if is_plain_transformer(self.backbone):
+                depth, taps = len(self.backbone.blocks), config.taps
+                self._taps = sorted({depth * (tap + 1) // taps for tap in range(taps)} - {0})
+                self._first_token = self.backbone.num_prefix_tokens > 0 or not config.as_pretrained
+            else:
+                self.backbone.to(memory_format=torch.channels_last)
+                self._ends_in_a_map = ends_in_a_map(self.backbone, self.normalise(example[0]))
+            width = self._freeze_unused(example)
         self.train()
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("std", torch.ones(width))
@@ -69,24 +69,27 @@ class Classifier(nn.Module):
                 module.eval()
         return self
 
-    def _freeze_unused(self, example: tuple[Tensor, Tensor]) -> None:
-        """Leave out the backbone's own closing layers, whose gradients DDP would wait for."""
-        self.pool(*example)[0].sum().backward()
+    def _freeze_unused(self, example: tuple[Tensor, Tensor]) -> int:
+        """Leave out the closing layers, whose gradients DDP would wait for. Gives the width."""
+        (pooled := self.pool(*example)[0]).sum().backward()
         for parameter in self.backbone.parameters():
             parameter.requires_grad_(parameter.grad is not None)
         self.zero_grad()
+        return pooled.shape[1]
 
     def _depths(self, pixels: Tensor) -> list[tuple[Tensor, list[Tensor]]]:
         """For each depth: patches of shape (batch, patches, width), and any class token."""
         net, images = self.backbone, self.normalise(pixels)
         if not self._taps:
-            return [(net.forward_features(images).flatten(2).transpose(1, 2).float(), [])]
-        tokens, depths = net._pos_embed(net.patch_embed(images)), []
-        for number, block in enumerate(net.blocks, 1):
-            tokens = block(tokens)
-            if number in self._taps:
-                normed = functional.layer_norm(tokens.float(), tokens.shape[-1:])
-                depths.append((normed[:, net.num_prefix_tokens :], [normed[:, 0]]))
+            if self._ends_in_a_map:
+                features = net.forward_features(images)
+            else:
+                (features,) = net.forward_intermediates(images, indices=1, intermediates_only=True)
+            return [(features.flatten(2).transpose(1, 2).float(), [])]
+        depths = []
+        for tokens in block_tokens(net, images, self._taps):
+            normed = functional.layer_norm(tokens.float(), tokens.shape[-1:])
+            depths.append((normed[:, net.num_prefix_tokens :], [normed[:, 0]] * self._first_token))
         return depths
 
     def pool(
@@ -152,9 +155,10 @@ def _face_weights(face: Tensor, side: int) -> Tensor:
     return (-4 * (down[:, :, None] + across[:, None])).flatten(1).softmax(1)[..., None]
 
 
-def _add_channels(stem: nn.Conv2d, channels: int) -> None:
+def _add_channels(backbone: nn.Module, channels: int) -> None:
     """Give the first layer inputs for depth or infrared, each starting as a grey image would."""
     if channels > 3:
+        stem, *_ = (m for m in backbone.modules() if isinstance(m, nn.Conv2d))
         grey = stem.weight.detach().mean(1, keepdim=True).expand(-1, channels - 3, -1, -1)
         stem.weight = nn.Parameter(torch.cat([stem.weight.detach(), grey], 1))
         stem.in_channels = channels

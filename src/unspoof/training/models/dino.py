@@ -4,8 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unspoof.errors import UnspoofError
 from unspoof.training.config import PretrainConfig
-from unspoof.training.models.backbones import Normalise, load_backbone
+from unspoof.training.models.backbones import face_backbone, is_plain_transformer
 
 _BOTTLENECK = 256
 
@@ -15,15 +16,12 @@ class DinoNetwork(nn.Module):
 
     def __init__(self, config: PretrainConfig) -> None:
         super().__init__()
-        self.normalise = Normalise()
-        self.backbone = load_backbone(
-            config.backbone,
-            config.weights,
-            num_classes=0,
-            drop_path_rate=config.drop_path,
-            img_size=config.size,
-            dynamic_img_size=True,
-        )
+        try:
+            self.normalise, self.backbone = face_backbone(config, dynamic_img_size=True)
+        except UnspoofError as error:
+            raise UnspoofError(f"{error}. Pre-training takes a ViT, DeiT or EVA") from None
+        if not is_plain_transformer(self.backbone):
+            raise UnspoofError(f"pre-training takes a ViT, DeiT or EVA, not {config.backbone}")
         width = config.head_width
         layers = [(self.backbone.num_features, width), (width, width), (width, _BOTTLENECK)]
         first, second, third = linears = [nn.Linear(*sizes) for sizes in layers]
