@@ -13,11 +13,11 @@ def test_every_command_is_a_function_of_the_package():
     assert unspoof.check(unspoof.EXAMPLE) and not unspoof.check(replay())
 
 
-@pytest.mark.parametrize("verb", ["train", "pretrain", "serve"])
+@pytest.mark.parametrize("verb", ["train", "pretrain", "serve", "camera"])
 def test_a_verb_without_its_extra_says_what_to_install(verb, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda name: None)
     with pytest.raises(unspoof.MissingExtraError):
-        getattr(unspoof, verb)(*["data.csv", "out"] * (verb != "serve"))
+        getattr(unspoof, verb)(*["data.csv", "out"] * verb.endswith("train"))
 
 
 def test_the_checker_shows_only_what_the_docs_describe(checker):

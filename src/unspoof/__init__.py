@@ -14,6 +14,7 @@ from unspoof.inference.temporal.stream import Stream
 
 if TYPE_CHECKING:
     from unspoof.calibration.adapt import Adaptation, adapt
+    from unspoof.capture.api import camera
     from unspoof.data.index import Index, index
     from unspoof.evaluation.evaluate import Evaluation, evaluate
     from unspoof.inference.shortcut import check
@@ -40,6 +41,7 @@ __all__ = [
     "Stream",
     "UnspoofError",
     "adapt",
+    "camera",
     "check",
     "evaluate",
     "index",
@@ -54,6 +56,7 @@ EXAMPLE = Path(__file__).parent / "example.jpg"
 # These load on first use, so that a check starts quickly and needs no extra.
 _LAZY = {
     "calibration.adapt": ("Adaptation", "adapt"),
+    "capture.api": ("camera",),
     "data.index": ("Index", "index"),
     "evaluation.evaluate": ("Evaluation", "evaluate"),
     "inference.shortcut": ("check",),

@@ -13,6 +13,7 @@ _EXTRA_MODULES = {
         "prometheus_client",
         "psutil",
     ),
+    "camera": ("cv2",),
     "redis": ("redis",),
     "report": ("matplotlib", "jinja2"),
     "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript", "pydantic"),

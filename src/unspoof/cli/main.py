@@ -11,6 +11,7 @@ import click
 
 import unspoof
 from unspoof.cli.adapt import adapt
+from unspoof.cli.camera import camera
 from unspoof.cli.check import check
 from unspoof.cli.evaluate import evaluate
 from unspoof.cli.index import index
@@ -20,7 +21,7 @@ from unspoof.cli.serve import serve
 from unspoof.cli.train import pretrain, train
 
 app = click.Group(
-    commands=[check, adapt, serve, index, pretrain, train, score, evaluate],
+    commands=[check, camera, adapt, serve, index, pretrain, train, score, evaluate],
     help="Face anti-spoofing: is this a live person, or a print or a screen?",
     context_settings={"show_default": True, "max_content_width": 120},
 )

@@ -23,10 +23,10 @@ class _Track:
     missed: bool = False
 
 
-def is_alike(old: Floats, new: Floats) -> bool:
+def is_alike(old: Floats, new: Floats, cosine: float = _MIN_LIKENESS) -> bool:
     """Whether two embeddings show much the same face and room. That is no proof of identity."""
     return len(old) == len(new) > 0 and bool(
-        old @ new >= _MIN_LIKENESS * np.linalg.norm(old) * np.linalg.norm(new)
+        old @ new >= cosine * np.linalg.norm(old) * np.linalg.norm(new)
     )
 
 
