@@ -23,9 +23,9 @@ _TURN = Image.Transpose
 _UPRIGHT = {2: _TURN.FLIP_LEFT_RIGHT, 3: _TURN.ROTATE_180, 4: _TURN.FLIP_TOP_BOTTOM}
 _UPRIGHT |= {5: _TURN.TRANSPOSE, 6: _TURN.ROTATE_270, 7: _TURN.TRANSVERSE, 8: _TURN.ROTATE_90}
 _JPEG_END = b"\xff\xd9"
-# Peak bytes a decoded pixel, measured. Other formats take the most.
-_PIXEL_BYTES = {"JPEG": 12, "PNG": 14, "BMP": 14, "HEIF": 14}
-_MAX_PIXEL_BYTES = 24
+# Peak bytes a decoded pixel, measured on each format's costliest mode and rounded up.
+_PIXEL_BYTES = {"JPEG": 12, "PNG": 13, "BMP": 13, "WEBP": 13, "HEIF": 13}
+_MAX_PIXEL_BYTES = 21  # For the other formats, and for HEIF of more than 8 bits.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ def decoding_bytes(content: bytes, side: int) -> int:
         coefficients = 2 * len(image.getbands()) * whole if jpeg and jpeg.in_scans else 0
         if jpeg:
             image.draft(None, (side, side))
-        each = _PIXEL_BYTES.get(image.format or "", _MAX_PIXEL_BYTES)
+        deep = image.format == "HEIF" and image.info["bit_depth"] > 8
+        each = _MAX_PIXEL_BYTES if deep else _PIXEL_BYTES.get(image.format or "", _MAX_PIXEL_BYTES)
         return 2 * len(content) + coefficients + each * image.width * image.height
 
 

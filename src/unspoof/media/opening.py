@@ -45,8 +45,8 @@ def open_photo(photo: Encoded | Image.Image) -> Iterator[Opened]:
 
 
 def open_jpeg(content: bytes) -> Image.Image:
-    # Image.open would refuse a 200 MP phone photo under its process-wide limit.
-    return JpegImagePlugin.JpegImageFile(io.BytesIO(content))
+    with own_settings(MAX_JPEG_PIXELS):  # Pillow's own limit would refuse a 200 MP phone photo.
+        return JpegImagePlugin.JpegImageFile(io.BytesIO(content))
 
 
 def _open(photo: Encoded | Image.Image) -> Opened:
