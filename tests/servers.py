@@ -1,6 +1,7 @@
 """A server of one's own on loopback, for the tests and the benchmarks."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 
 FORM = {"Content-Type": "multipart/form-data; boundary=unspoof-test"}
+REDIS = shutil.which("redis-server") or shutil.which("valkey-server")
 
 
 def form_body(content: bytes) -> bytes:
@@ -43,3 +45,25 @@ def serving(*options, key="", **process_options):
             yield url, process
         finally:
             process.terminate()
+
+
+@contextmanager
+def listening(command, port, **process_options):
+    """Another server, once it accepts connections on this port of loopback."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, **process_options) as process:
+        try:
+            while process.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def redis_serving(port=None):
+    """Redis or Valkey with nothing on disk, as its URL."""
+    port = port or free_port()
+    with listening([REDIS, "--bind", "127.0.0.1", "--port", str(port), "--save", ""], port):
+        yield f"redis://127.0.0.1:{port}"

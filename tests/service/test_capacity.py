@@ -12,17 +12,18 @@ from helpers import encoded, portrait, replay, write_video
 from PIL import Image
 from servers import FORM, connect, form_body, serving
 
-from unspoof import LimitError, UnspoofError
+from unspoof import Box, LimitError, UnspoofError
 from unspoof.service.capacity import Capacity
 from unspoof.service.settings import Settings
 
 LIVE = encoded(portrait())
 
 
-def claiming(side):
-    """A progressive JPEG whose header states this size."""
-    content = bytearray(encoded(Image.new("RGB", (8, 8)), progressive=True))
-    struct.pack_into(">HH", content, content.index(b"\xff\xc2") + 5, side, side)
+def claiming(side, progressive=True):
+    """A JPEG whose header states this size."""
+    content = bytearray(encoded(Image.new("RGB", (8, 8)), progressive=progressive))
+    marker = b"\xff\xc2" if progressive else b"\xff\xc0"
+    struct.pack_into(">HH", content, content.index(marker) + 5, side, side)
     return bytes(content)
 
 
@@ -34,7 +35,7 @@ def test_huge_photos_take_turns_and_leave_room_for_ordinary_ones():
             started.append(1)
             release.wait(60)
 
-        huge = [asyncio.create_task(capacity.run(claiming(9000), hold)) for _ in range(2)]
+        huge = [asyncio.create_task(capacity.run(claiming(8500), hold)) for _ in range(2)]
         while not started:
             await asyncio.sleep(0.01)
         assert await capacity.run(LIVE, lambda cancel: "answered") == "answered"
@@ -44,6 +45,29 @@ def test_huge_photos_take_turns_and_leave_room_for_ordinary_ones():
         with pytest.raises(LimitError, match="lower resolution"):
             await capacity.run(claiming(14_000), hold)
         assert len(started) == 2
+
+    asyncio.run(main())
+
+
+def test_a_small_box_counts_for_the_larger_decode_that_it_takes():
+    async def main():
+        capacity, photo = Capacity(Settings(), 480), claiming(9000, progressive=False)
+        assert await capacity.run(photo, lambda cancel: "answered", Box(0, 0, 3000, 3000))
+        with pytest.raises(LimitError, match="lower resolution"):
+            await capacity.run(photo, lambda cancel: "answered", Box(0, 0, 50, 50))
+
+    asyncio.run(main())
+
+
+def test_closing_stops_the_work_in_hand():
+    async def main():
+        capacity, started = Capacity(Settings(), 480), threading.Event()
+        job = asyncio.create_task(
+            capacity.run(LIVE, lambda cancel: started.set() or cancel.wait(60))
+        )
+        await asyncio.to_thread(started.wait)
+        capacity.close()
+        assert await job
 
     asyncio.run(main())
 

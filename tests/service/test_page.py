@@ -1,119 +1,153 @@
-"""The page in Chromium, whose camera plays a file. UNSPOOF_SCREENSHOTS names a folder."""
+"""The page at / in Chromium."""
 
-import os
 import re
-import shutil
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
+from browsers import SIDEWAYS, UPRIGHT, browsing, person, photograph, resize, still
 from helpers import encoded, handheld, portrait, replay, write_video
-from PIL import ImageEnhance
-from playwright.sync_api import expect, sync_playwright
-from servers import serving
+from PIL import Image, ImageEnhance
+from playwright.sync_api import expect
 
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(
-    not BROWSER and not os.getenv("CI"), reason="needs Chromium on PATH"
-)
-expect.set_options(timeout=60_000)
-
-DROP = """([bytes, name]) => {
+DROP = """(files) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    for (const [bytes, name] of files) {
+        dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    }
     document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
+# The share of the overlay that is drawn on.
+COVERED = """overlay.getContext("2d").getImageData(0, 0, overlay.width, overlay.height).data
+    .filter((value, at) => at % 4 == 3 && value).length / overlay.width / overlay.height"""
+CHECK = "**/v1/check*"
 
 
-@pytest.fixture(scope="module")
-def url():
-    with serving(key="s3cret") as (address, _):
-        yield address
-
-
-@contextmanager
-def browsing(url, folder, scene, size):
-    camera = folder / "camera.mjpeg"
-    camera.write_bytes(encoded(scene) * 5)
-    flags = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        "--disable-quic",
-    ]
-    flags += [
-        f"--use-file-for-fake-video-capture={camera}",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER, args=flags)
-        page = browser.new_page(viewport={"width": size[0], "height": size[1]})
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(url)
-        yield page
-        assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
-        assert errors == []
-        assert all(address.startswith((url, "blob:", "data:")) for address in requests)
-
-
-def photograph(page, name):
-    if folder := os.getenv("UNSPOOF_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"))
-
-
-def give_key(page):
-    page.get_by_label("API key").fill("s3cret")
+def give_key(page, key="s3cret"):
+    page.get_by_label("API key").fill(key)
     page.keyboard.press("Enter")
 
 
-def test_the_camera_by_keyboard(url, tmp_path):
-    with browsing(url, tmp_path, portrait(), (720, 800)) as page:
-        page.keyboard.press("Tab")
-        page.keyboard.press("Enter")
+def drop(page, content, name="photo.jpg"):
+    page.evaluate(DROP, [[list(content), name]])
+
+
+def start_camera(page):
+    page.get_by_role("button", name="Quick check").press("Enter")
+    page.get_by_role("button", name="Start camera").press("Enter")
+    give_key(page)
+
+
+@pytest.fixture
+def page(browser, url):
+    """With the key given, and a photo checked."""
+    with browsing(browser, url) as page:
+        drop(page, encoded(portrait()))
         give_key(page)
         expect(page.locator("#verdict")).to_have_text("Live")
-        assert page.evaluate(
-            "boxes.getContext('2d').getImageData(0, 0, 640, 480).data.some(Boolean)"
-        )
-        photograph(page, "camera")
+        yield page
+
+
+def test_a_session_comes_first_and_a_wrong_key_is_called_wrong(browser, url):
+    with browsing(browser, url, person()) as page:
+        photograph(page, "page-ready")
+        page.get_by_role("button", name="Start", exact=True).click()
+        give_key(page, "“s3cret”")
+        expect(page.get_by_role("alert")).to_contain_text("key is wrong. It has quotation marks")
+        photograph(page, "page-wrong-key")
+        give_key(page)
+        expect(page.locator(".arrow")).to_be_visible()
+        photograph(page, "page-prompt")
+        expect(page.locator("#outcome-title")).to_have_text("Live")
+        expect(page.get_by_alt_text("Aligned face")).to_be_visible()
+        photograph(page, "page-result")
+        for size in (UPRIGHT, SIDEWAYS):
+            resize(page, size)
+            page.evaluate("scrollTo(0, 0)")
+            photograph(page, f"page-session-{size[0]}")
+
+
+def test_a_verdict_does_not_outlive_its_frame(browser, url):
+    with browsing(browser, url, still(portrait())) as page:
+        start_camera(page)
+        expect(page.locator("#verdict")).to_have_text("Live")
         page.get_by_label("Heat map").press("Space")
-        expect(page.locator("#still")).to_be_visible()
-        photograph(page, "heat-map")
-        page.get_by_role("button", name="Stop camera").press("Enter")
-        expect(page.locator("#verdict")).to_have_text("Ready")
+        expect(page.get_by_text("Some orange is normal")).to_be_visible()
+        page.wait_for_timeout(500)
+        photograph(page, "page-camera")
+        page.evaluate("actor.frozen = true")
+        expect(page.locator("#verdict")).to_have_text("Checking…")
+        page.evaluate("actor.frozen = false")
+        expect(page.locator("#verdict")).to_have_text("Live")
+        page.route(CHECK, lambda route: None)
+        expect(page.locator("#verdict")).to_have_text("Checking…")
+        expect(page.locator("#overlay")).to_be_hidden()
 
 
-def test_hints_drops_and_files_on_a_phone(url, tmp_path):
-    dark = ImageEnhance.Brightness(portrait()).enhance(0.1)
-    with browsing(url, tmp_path, dark, (360, 700)) as page:
-        page.get_by_role("button", name="Start camera").click()
-        give_key(page)
+def test_hints_and_buttons_show_on_a_phone_held_either_way(browser, url):
+    with browsing(browser, url, still(ImageEnhance.Brightness(portrait()).enhance(0.1))) as page:
+        start_camera(page)
         expect(page.locator("#hint")).to_contain_text("more light")
-        page.evaluate(DROP, [list(encoded(replay())), "<img src=x>.jpg"])
-        expect(page.locator("#verdict")).to_have_text("Attack")
-        expect(page.locator("#details")).to_contain_text("<img src=x>.jpg")
-        photograph(page, "phone")
-        page.set_input_files("#file", write_video(tmp_path / "v.mp4", handheld(portrait(), 12)))
-        expect(page.locator("#details")).to_contain_text(re.compile(r"(\d) of \1 frames live"))
-        page.evaluate(DROP, [[1, 2, 3], "notes.txt"])
-        expect(page.locator("#hint")).to_contain_text("not a photo")
+        for size in (UPRIGHT, SIDEWAYS):
+            resize(page, size)
+            page.evaluate("scrollTo(0, 0)")
+            for part in ("#stage", "#verdict", "#toggle", "#choose"):
+                expect(page.locator(part)).to_be_in_viewport(ratio=1)
+            photograph(page, f"page-check-{size[0]}")
 
 
-def test_a_verdict_does_not_outlive_its_frame(url, tmp_path):
-    with browsing(url, tmp_path, portrait(), (720, 800)) as page:
-        page.get_by_role("button", name="Start camera").click()
-        give_key(page)
-        expect(page.locator("#verdict")).to_have_text("Live")
-        page.evaluate("camera.pause()")
-        expect(page.locator("#verdict")).to_have_text("Checking…")
-        page.evaluate("camera.play()")
-        expect(page.locator("#verdict")).to_have_text("Live")
-        page.route("**/v1/check*", lambda route: None)
-        expect(page.locator("#verdict")).to_have_text("Checking…")
+def test_files_are_shown_as_they_were_judged(page, tmp_path):
+    drop(page, encoded(replay(), "TIFF", compression="jpeg"), "<img src=x>.tif")
+    expect(page.locator("#details")).to_contain_text("<img src=x>.tif · score")
+    expect(page.locator("#verdict")).to_have_text("Attack")
+    boxes_alone = page.evaluate(COVERED)
+    page.get_by_label("Heat map").check()
+    assert 0 < boxes_alone < 0.03 < 0.2 < page.evaluate(COVERED)
+    photograph(page, "page-file")
+
+    (exif := Image.Exif())[274] = 6
+    drop(page, encoded(portrait().rotate(90, expand=True), "WEBP", exif=exif), "turned.webp")
+    expect(page.locator("#details")).to_contain_text("turned.webp · score")
+    expect(page.locator("#still")).to_have_js_property("naturalWidth", 640)
+    assert page.evaluate("overlay.width / overlay.height") == pytest.approx(4 / 3)
+
+    page.set_input_files("#file", write_video(tmp_path / "v.mp4", handheld(portrait(), 12)))
+    expect(page.locator("#details")).to_contain_text(re.compile(r"(\d) of \1 frames live"))
+    drop(page, b"123", "notes.txt")
+    expect(page.locator("#hint")).to_contain_text("Not a photo")
+    page.evaluate(DROP, [[[1], "a.jpg"], [[2], "b.jpg"]])
+    expect(page.locator("#hint")).to_contain_text("none was checked")
 
 
-def test_the_api_reference_works_offline(url, tmp_path):
-    with browsing(url, tmp_path, portrait(), (1000, 800)) as page:
-        page.get_by_role("link", name="API reference").click()
-        expect(page.get_by_text("/v1/check").first).to_be_visible()
+def test_each_failure_is_named_and_a_wait_can_be_cancelled(page):
+    photo = encoded(portrait())
+    for status, words in ((500, "its log says why"), (413, "too large"), (502, "status 502")):
+        page.route(
+            CHECK, lambda route, _, s=status: route.fulfill(status=s, body="<html>"), times=1
+        )
+        drop(page, photo)
+        expect(page.locator("#hint")).to_contain_text(words)
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#verdict")).to_have_text("Live")
+
+    page.route(CHECK, lambda route: route.fulfill(status=503), times=1)
+    drop(page, photo, "again.jpg")
+    expect(page.locator("#details")).to_contain_text("again.jpg · score")
+
+    page.route(CHECK, lambda route: None)
+    drop(page, photo)
+    expect(page.locator("#progress")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator("#verdict")).to_have_text("Ready")
+
+
+def test_a_denied_camera_says_how_to_allow_it(page):
+    page.get_by_role("button", name="Start camera").click()
+    expect(page.locator("#hint")).to_contain_text("allow the camera")
+
+
+def test_the_api_reference_works_offline_and_shows_no_refusal_as_live(page):
+    page.get_by_role("link", name="API reference").click()
+    page.get_by_text("/v1/check").first.click()
+    refusal = page.locator("tr.response[data-code='422']")
+    expect(refusal).to_contain_text('"verdict": "error"')
+    expect(page.locator(".errors-wrapper")).to_have_count(0)
+    photograph(page, "reference")

@@ -20,9 +20,29 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option("--max-memory-mb", type=_COUNT, default=1500, help="The most that a worker takes.")
 @click.option("--max-requests", type=_COUNT, default=40, help="At once in a worker. More get 503.")
+@click.option(
+    "--max-sessions", type=_COUNT, default=1000, help="Not yet expired or deleted. More get 503."
+)
+@click.option(
+    "--allow-origin",
+    "allow_origins",
+    multiple=True,
+    metavar="ORIGIN",
+    help="A site that may embed the widget, such as https://example.com. Repeat it for more.",
+)
+@click.option("--public-url", metavar="URL", help="Where browsers reach the service.")
+@click.option(
+    "--store",
+    metavar="URL",
+    envvar="UNSPOOF_STORE",
+    show_envvar=True,
+    help="redis://HOST:PORT, to share sessions between workers or machines.",
+)
+@options.faces
+@options.threshold
 @options.target_apcer
 @options.target_bpcer
 @options.device
 def serve(**settings: Any) -> None:
-    """Serve the HTTP API and a webcam page."""
+    """Serve liveness sessions, their widget, and checks of photos and videos."""
     unspoof.serve(**settings)

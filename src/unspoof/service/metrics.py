@@ -27,6 +27,21 @@ class Metrics:
             registry=registry,
             multiprocess_mode="livesum",
         )
+        self.sessions = prometheus.Counter(
+            "unspoof_sessions", "Sessions created.", registry=registry
+        )
+        self.session_verdicts = prometheus.Counter(
+            "unspoof_session_verdicts",
+            "Finished sessions by verdict and reason.",
+            ["verdict", "reason"],
+            registry=registry,
+        )
+        self.frames = prometheus.Counter(
+            "unspoof_frames", "Sessions' frames by HTTP status.", ["status"], registry=registry
+        )
+        self.frame_seconds = prometheus.Histogram(
+            "unspoof_frame_seconds", "From a frame's arrival to its answer.", registry=registry
+        )
 
     def render(self) -> bytes:
         """With several workers, the sum over all of them."""

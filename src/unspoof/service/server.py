@@ -1,6 +1,7 @@
 """Running the service under uvicorn."""
 
 import ipaddress
+import logging
 import os
 import signal
 import sys
@@ -13,16 +14,23 @@ from fastapi import FastAPI
 from unspoof.errors import UnspoofError
 from unspoof.service.app import create_app
 from unspoof.service.connections import BoundedProtocol, max_idle
+from unspoof.service.sessions import NEED_A_STORE
 from unspoof.service.settings import KEY_VARIABLE, Settings, api_key
 
 _SETTINGS_VARIABLE = "UNSPOOF_WORKER_SETTINGS"
 _GRACE_SECONDS = 25  # Then work is cancelled, so that the process is gone within 30.
+
+log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, host: str, port: int) -> None:
     """Serve until a signal, then finish the requests in hand and return."""
     if not is_loopback(host) and not api_key():
         raise UnspoofError(f"serving on {host!r} takes an API key: set {KEY_VARIABLE}")
+    if settings.public_url and not api_key():
+        raise UnspoofError(f"serving at a public URL takes an API key: set {KEY_VARIABLE}")
+    if settings.workers > 1 and not settings.store:
+        log.warning("%s", NEED_A_STORE)
     # A bad model or setting must fail here, with its cause, not over and over in the workers.
     app = create_app(settings)
     os.environ[_SETTINGS_VARIABLE] = msgspec.json.encode(settings).decode()

@@ -1,0 +1,1 @@
+"""Where sessions wait between their frames."""
