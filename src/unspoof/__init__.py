@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from unspoof.calibration.adapt import Adaptation, adapt
     from unspoof.capture.api import camera
     from unspoof.data.index import Index, index
+    from unspoof.evaluation.compare import compare
     from unspoof.evaluation.evaluate import Evaluation, evaluate
     from unspoof.inference.shortcut import check
     from unspoof.scoring.score import score
     from unspoof.service.api import serve
     from unspoof.training.api import pretrain, train
+    from unspoof.training.crossval import CrossValidation, crossval
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Adaptation",
     "Box",
     "Checker",
+    "CrossValidation",
     "Evaluation",
     "Face",
     "Index",
@@ -43,6 +46,8 @@ __all__ = [
     "adapt",
     "camera",
     "check",
+    "compare",
+    "crossval",
     "evaluate",
     "index",
     "pretrain",
@@ -58,11 +63,13 @@ _LAZY = {
     "calibration.adapt": ("Adaptation", "adapt"),
     "capture.api": ("camera",),
     "data.index": ("Index", "index"),
+    "evaluation.compare": ("compare",),
     "evaluation.evaluate": ("Evaluation", "evaluate"),
     "inference.shortcut": ("check",),
     "scoring.score": ("score",),
     "service.api": ("serve",),
     "training.api": ("pretrain", "train"),
+    "training.crossval": ("CrossValidation", "crossval"),
 }
 
 

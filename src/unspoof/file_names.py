@@ -18,3 +18,6 @@ TENSORBOARD_FOLDER = "tensorboard"
 TEACHER_SCORES_FILE = "teacher_scores.npy"
 DEV_SCORES_FILE = "dev_scores.csv"
 TEST_SCORES_FILE = "test_scores.csv"
+
+CROSSVAL_FILE = "crossval.json"
+RESULTS_FILE = "results.csv"

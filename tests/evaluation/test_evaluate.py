@@ -1,13 +1,10 @@
-import base64
 import re
 
-import numpy as np
 import pytest
-from helpers import json_lines, portrait, run
+from helpers import json_lines, run
 
 from unspoof import UnspoofError
 from unspoof.evaluation.evaluate import evaluate
-from unspoof.evaluation.report import write_report
 
 TIES = """label,species,score
 live,,0.9
@@ -133,44 +130,45 @@ def test_the_command_prints_a_line_a_file_and_counts_beside_rates(tmp_path):
         run("evaluate", *[tmp_path / "a.csv"] * 2, "--json", "--criterion", "bpcer20")
     )
     assert [line["apcer"] for line in lines] == [0, 0]
-    assert "too few" in lines[0]["notes"][0]
+    assert "too few" in lines[0]["notes"][1] and "stands apart" in lines[0]["notes"][0]
     assert re.search(
         r"BPCER +25.00% +1/4", run("evaluate", tmp_path / "a.csv", "--threshold", 0.5).stdout
     )
 
 
-def test_the_report_is_self_contained_and_shows_faces_only_on_request(tmp_path):
-    portrait().save(tmp_path / "p.jpg")
-    rng, name = np.random.default_rng(0), "<script>$\\frac$"
-    rows = [
-        f"p.jpg,{label},{name},{rng.normal(mean)},{condition}"
-        for label, mean in (("live", 2), ("attack", 0)) * 20
-        for condition in (",", "blur,1", "blur,2")
+def test_with_no_test_rows_every_row_is_reported(figures):
+    text = "split,label,score,verdict\n" + "train,live,0.9,live\ntrain,attack,0.6,live\n" * 4
+    text += "dev,live,0.9,live\ndev,attack,0.1,attack\n"
+    found = figures(text)
+    assert (found["split"], found["apcer"]) == (None, 0.8)
+    assert found["notes"] == [
+        "these include train and dev rows, which flatter a model fitted on them"
     ]
-    (tmp_path / "s.csv").write_text(
-        "\n".join(["path,label,source,score,degradation,severity", *rows])
-    )
-    evaluation, file = evaluate(tmp_path / "s.csv"), tmp_path / "report.html"
-    assert evaluation.figures["counts"]["live"] == 20
-    write_report([evaluation, evaluation], file)
-    page = file.read_text()
-    for title in (
-        "Table I:",
-        "Table II:",
-        "Table III",
-        "Table IV",
-        "Figure 7",
-        "DET",
-        "Robustness",
-    ):
-        assert title in page
-    assert "<script" not in page and "&lt;script&gt;" in page and "image/jpeg" not in page
-    for url in re.findall(r'src="([^"]*)"', page):
-        assert b"<script" not in base64.b64decode(
-            url.removeprefix("data:image/svg+xml;base64,"), validate=True
-        )
-    write_report([evaluation], file, samples=True)
-    assert file.read_text().count("data:image/jpeg") == 12
+    assert figures(text, split="val")["counts"]["attacks"] == 1
+    with pytest.raises(UnspoofError, match="no labelled test rows"):
+        figures(text, split="test")
+
+
+def test_unreadable_files_are_noted(figures):
+    text = "label,score,verdict\nlive,0.9,live\nlive,,error\nattack,,error\nattack,0.1,attack\n"
+    (note,) = figures(text)["notes"]
+    assert "2 files were unreadable (1 of them live)" in note and "ACER is 0.00%" in note
+
+
+def test_numeric_labels_need_the_option(figures):
+    numeric = TIES.replace("live,", "0.0,").replace("attack,p", "1,p").replace("attack,", "2,")
+    with pytest.raises(UnspoofError, match="--live-label"):
+        figures(numeric)
+    assert figures(numeric, live_label="0") == figures(TIES)
+    with pytest.raises(UnspoofError, match="no label '7'"):
+        figures(numeric, live_label="7")
+
+
+def test_reversed_scores_get_a_hint_and_an_option(figures):
+    text = "label,score\nlive,0.25\nlive,0\nattack,1\n"
+    assert "--reverse" in figures(text)["notes"][-1]
+    found = figures(text, reverse=True, threshold=0.5)
+    assert (found["auc"], found["acer"], found["notes"]) == (1, 0, [])
 
 
 def test_clips_are_judged_by_the_rule_for_videos(figures):

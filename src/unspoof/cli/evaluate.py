@@ -22,13 +22,18 @@ from unspoof.errors import UnspoofError, require
 @click.option(
     "--species", multiple=True, help="Merge the species that match this regular expression."
 )
+@click.option("--split", help="Report these rows: train, dev, test or all.")
+@click.option(
+    "--live-label", help="The label that means live, in a file with labels such as 0 and 1."
+)
+@click.option("--reverse", type=PATH, multiple=True, help="In this file, a low score means live.")
+@click.option("--apart", is_flag=True, help="Judge each file on its own rows, and compare none.")
 @options.as_json
 @click.option("--report", type=PATH, help="Write an HTML page that compares them.")
-@click.option("--samples", is_flag=True, help="Put some faces in the report.")
+@click.option("--samples", is_flag=True, help="Show the worst mistakes' photos in the report.")
 @options.overwrite
 def evaluate(
     files: tuple[Path, ...],
-    dev: Path | None,
     by: tuple[str, ...],
     as_json: bool,
     report: Path | None,
@@ -38,10 +43,11 @@ def evaluate(
 ) -> None:
     """Give APCER, BPCER, ACER and the other standard figures.
 
-    FILES are score files or run folders.
+    FILES are score files or run folders. Several are compared on the rows that they share.
     """
     from unspoof.evaluation import text
-    from unspoof.evaluation.evaluate import evaluate as evaluate_file
+    from unspoof.evaluation.answer import answer, difference_table, named_groups
+    from unspoof.evaluation.compare import compare
 
     if report:
         require("report", "The report")
@@ -49,21 +55,21 @@ def evaluate(
             raise UnspoofError(f"the report's name must end in .html, unlike {report}")
     elif samples:
         raise UnspoofError("--samples goes with --report")
-    if dev and len(files) > 1:
-        raise UnspoofError("--dev holds one model's scores, so give one score file with it")
     columns = [name for names in by for name in names.split(",")]
-    evaluations = []
-    for file in files:
-        evaluation = evaluate_file(file, dev=dev, by=columns, **settings)
-        evaluations += [evaluation] if report else []
-        figures = evaluation.figures
+    evaluations = compare(files, by=columns, paths=bool(report), **settings)
+    for figures in (evaluation.figures for evaluation in evaluations):
         if as_json:
             print(json.dumps(figures))
             continue
-        for line in (f"{file}: {text.basis(figures)}", *(f"note: {n}" for n in figures["notes"])):
-            print(printable(line))
+        print(printable(f"{figures['file']}: {text.basis(figures)}"))
+        for line in figures["notes"]:
+            print(printable(f"note: {line}"))
         for table in text.figure_tables(figures):
             print_table(*table)
+    for group in () if as_json else named_groups(evaluations):
+        if len(group) > 1:
+            print_table(*difference_table(group))
+            print(*map(printable, answer(group)), sep="\n")
     if report:
         from unspoof.evaluation.report import write_report
 

@@ -13,6 +13,7 @@ import unspoof
 from unspoof.cli.adapt import adapt
 from unspoof.cli.camera import camera
 from unspoof.cli.check import check
+from unspoof.cli.crossval import crossval
 from unspoof.cli.evaluate import evaluate
 from unspoof.cli.index import index
 from unspoof.cli.output import printable
@@ -21,7 +22,7 @@ from unspoof.cli.serve import serve
 from unspoof.cli.train import pretrain, train
 
 app = click.Group(
-    commands=[check, camera, adapt, serve, index, pretrain, train, score, evaluate],
+    commands=[check, camera, adapt, serve, index, pretrain, train, crossval, score, evaluate],
     help="Face anti-spoofing: is this a live person, or a print or a screen?",
     context_settings={"show_default": True, "max_content_width": 120},
 )

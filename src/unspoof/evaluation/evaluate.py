@@ -1,23 +1,23 @@
 """Evaluating a score file: a threshold from dev, applied unchanged to test."""
 
-import json
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from unspoof.data.manifest import parse_split
 from unspoof.errors import UnspoofError
 from unspoof.evaluation import metrics
 from unspoof.evaluation.clips import pool_clips
 from unspoof.evaluation.criteria import Classes, choose_threshold
+from unspoof.evaluation.files import PathLike, ScoreFile, open_scores
 from unspoof.evaluation.rates import Figures, error_rates
-from unspoof.evaluation.scores import ScoreTable, merge_species, read_scores
-from unspoof.file_names import DEV_SCORES_FILE, SPEC_FILE, TEST_SCORES_FILE
+from unspoof.evaluation.scores import Mask, ScoreTable, merge_species
 
 _MAX_SLICES = 2000
+_REVERSED_AUC = 0.45
 
 
 @dataclass(frozen=True)
@@ -32,107 +32,145 @@ class Evaluation:
     threshold: float | None  # None: counted by verdict.
 
 
+@dataclass(frozen=True)
+class Rule:
+    """Which rows count, and how. `evaluate` describes each setting."""
+
+    criterion: str | None = None
+    threshold: float | None = None
+    by: Sequence[str] = ()
+    clips: bool = False
+    species: Sequence[str] = ()
+    split: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None and (self.criterion or not math.isfinite(self.threshold)):
+            raise UnspoofError("give a criterion or a finite threshold, not both")
+
+    @property
+    def slices(self) -> list[str]:
+        return [name.strip().lower() for name in self.by]
+
+    def criterion_for(self, *tables: ScoreTable) -> str:
+        by_verdict = all(any(table["verdict"].present()) for table in tables)
+        default = "fixed" if self.threshold is not None else "verdict" if by_verdict else "eer"
+        return (self.criterion or default).lower()
+
+    def reported(self, table: ScoreTable) -> tuple[str, Mask]:
+        """The split to report and its rows. The name is empty where that is not one split."""
+        splits = table["split"]
+        if self.split == "all":
+            return "", np.ones(len(table), bool)
+        if self.split:
+            try:
+                return (name := parse_split(self.split)), splits.is_(name)
+            except ValueError:
+                raise UnspoofError(f"split is train, dev, test or all, not {self.split}") from None
+        present = splits.present()
+        for name in ("test", ""):
+            if name in present:
+                return name, splits.is_(name)
+        return present[0] if len(present) == 1 else "", np.ones(len(table), bool)
+
+
 def evaluate(
-    scores: str | os.PathLike[str],
+    scores: PathLike,
     *,
     criterion: str | None = None,
     threshold: float | None = None,
-    dev: str | os.PathLike[str] | None = None,
+    dev: PathLike | None = None,
     by: Sequence[str] = (),
     clips: bool = False,
     species: Sequence[str] = (),
+    split: str | None = None,
+    live_label: str | None = None,
+    reverse: bool = False,
 ) -> Evaluation:
     """Evaluate a score file or a run folder.
 
     `dev` is a separate file to choose the threshold on, `by` lists columns to slice by,
     `clips` pools frames by clip, and `species` merges species by regular expressions.
+    `split` names the rows to report, or is "all". `live_label` is the number that means live,
+    and `reverse` says that a low score does.
     """
-    if threshold is not None and (criterion or not math.isfinite(threshold)):
-        raise UnspoofError("give a criterion or a finite threshold, not both")
-    path, by, notes = Path(scores), [name.strip().lower() for name in by], list[str]()
+    rule = Rule(criterion, threshold, by, clips, species, split)
+    return evaluate_file(open_scores(scores, dev, rule.slices, live_label, reverse), rule)
 
-    def read(file: Path, extra: Sequence[str] = ()) -> ScoreTable:
-        table = read_scores(file, [*extra, *["clip"] * clips])
-        if (unlabelled := table["label"].is_("")).any():
-            notes.append(f"left out {unlabelled.sum()} rows of {file.name} with no label")
-            table = table.where(~unlabelled)
-        table = merge_species(table, species) if species else table
-        return pool_clips(table) if clips and len(table) else table
 
-    file, run_dev = run_files(path)
-    whole = read(file, by)
-    split = next((s for s in ("test", "", "dev", "train") if whole["split"].is_(s).any()), None)
-    if split is None:
-        raise UnspoofError(f"{file} has no labelled rows")
-    if others := len(whole) - whole["split"].is_(split, "dev").sum():
-        notes.append(f"left out {others} rows that are in neither {split or 'test'} nor dev")
-    reported = whole.where(whole["split"].is_(split))
-    rows = _clean(reported)
+def evaluate_file(file: ScoreFile, rule: Rule) -> Evaluation:
+    for name in ("label", *rule.slices, *["clip"] * rule.clips):
+        if name not in file.table.columns:
+            raise UnspoofError(" ".join([f"{file.given} has no '{name}' column.", *file.notes]))
+    whole, notes = _prepared(file.table, rule), list(file.notes)
+    split, chosen = rule.reported(whole)
+    reported = whole.where(chosen)
+    if not len(rows := reported.clean()):
+        raise UnspoofError(f"{file.given} has no labelled {split + ' ' if split else ''}rows")
+    own_dev = whole["split"].is_("dev") & (split != "dev")
+    dev_rows = (whole.where(own_dev) if file.dev is None else _prepared(file.dev, rule)).clean()
     classes = Classes.of(rows)
-    if dev_file := dev or run_dev:
-        dev_rows = _clean(read(Path(dev_file)))
-        marked = dev_rows["split"].is_("dev")
-        dev_rows = dev_rows.where(marked) if marked.any() else dev_rows
-    else:
-        dev_rows = _clean(whole.where(whole["split"].is_("dev") & (split != "dev")))
     chooser = Classes.of(dev_rows) if len(dev_rows) else classes
-    has_verdicts = any(rows["verdict"].present())
-    default = "fixed" if threshold is not None else "verdict" if has_verdicts else "eer"
-    criterion, origin = (criterion or default).lower(), None
-    if criterion == "verdict" and not has_verdicts:
-        raise UnspoofError(f"{file} has no verdicts: choose another criterion, such as eer")
+    criterion, threshold, origin = rule.criterion_for(rows), rule.threshold, None
+    if criterion == "verdict" and not any(rows["verdict"].present()):
+        raise UnspoofError(f"{file.given} has no verdicts: choose another criterion, such as eer")
+    if unlabelled := file.table.clean()["label"].is_("").sum():
+        notes.append(f"left out {unlabelled:,} rows with no label")
+    if others := len(whole.where(~chosen & ~whole["split"].is_("dev")).clean()):
+        notes.append(f"left out {others:,} rows of other splits: --split all counts every row")
     if criterion != "verdict" and threshold is None:
         threshold, warning = choose_threshold(criterion, chooser)
         origin = "dev" if len(dev_rows) else "self"
         notes += [warning] if warning else []
-    if not len(dev_rows) and origin:
-        notes.append("no separate dev rows: evaluated on itself, which flatters the model")
-    elif split in ("dev", "train"):
-        notes.append(f"no test rows: these are {split} rows, which flatter a model chosen on them")
+    rates = error_rates(rows, threshold)
     figures = {
-        "file": os.fspath(scores),
+        "file": file.given,
         "split": split or None,
         "criterion": criterion,
         "threshold": threshold,
         "threshold_from": origin,
-        **error_rates(rows, threshold),
+        **rates,
         **_operating_points(classes, chooser),
         "operating_points_from": "dev" if len(dev_rows) else "self",
-        "by": {name: slice_rates(rows, name, threshold) for name in by},
+        "by": {name: slice_rates(rows, name, threshold) for name in rule.slices},
         "robustness": _robustness(reported, threshold),
-        "notes": notes,
+        "notes": [*notes, *_cautions(file.given, rows, rates, threshold, origin)],
     }
-    return Evaluation(path, figures, rows, _clean(whole), classes, threshold)
+    return Evaluation(Path(file.given), figures, rows, file.table.clean(), classes, threshold)
+
+
+def _prepared(table: ScoreTable, rule: Rule) -> ScoreTable:
+    table = table.where(~table["label"].is_(""))
+    table = merge_species(table, rule.species) if rule.species else table
+    return pool_clips(table) if rule.clips and len(table) else table
+
+
+def _cautions(
+    name: str, rows: ScoreTable, rates: Figures, threshold: float | None, origin: str | None
+) -> Iterator[str]:
+    if origin == "self":
+        yield "no separate dev rows: evaluated on itself, which flatters the model"
+    elif seen := [split for split in ("train", "dev") if rows["split"].is_(split).any()]:
+        yield f"these include {' and '.join(seen)} rows, which flatter a model fitted on them"
+    if rates["auc"] is not None and rates["auc"] < _REVERSED_AUC:
+        yield (
+            f"the AUC is {rates['auc']:.0%}, worse than chance, so the scores or the labels look "
+            f"reversed: if a low score means live, add --reverse {name}"
+        )
+    if (unreadable := rows["verdict"].is_("error")).any():
+        lives = (unreadable & rows["label"].is_("live")).sum()
+        counts = f"{unreadable.sum():,} files were unreadable ({lives:,} of them live)"
+        if threshold is not None:
+            yield f"{counts}, and are left out"
+        else:
+            acer = error_rates(rows.where(~unreadable), None)["acer"]
+            rest = "" if acer is None else f"; without them ACER is {acer:.2%}"
+            yield f"{counts}, and count as live faces rejected or attacks caught{rest}"
+    if threshold is not None and (silent := (np.isnan(rows.scores) & ~unreadable).sum()):
+        yield f"{silent:,} rows have no score, and are left out"
 
 
 def slice_rates(rows: ScoreTable, column: str, threshold: float | None) -> dict[str, Figures]:
     return {name: error_rates(part, threshold) for name, part in _slices(rows, column)}
-
-
-def model_threshold(evaluation: Evaluation) -> float | None:
-    """The threshold in use: the chosen one, a run's own, or the lowest score called live."""
-    if evaluation.threshold is not None:
-        return evaluation.threshold
-    if (spec := evaluation.path / SPEC_FILE).is_file():
-        return float(json.loads(spec.read_text(encoding="utf-8"))["thresholds"]["live"])
-    called_live = evaluation.rows.sorted_scores(evaluation.rows["verdict"].is_("live"))
-    return float(called_live[0]) if len(called_live) else None
-
-
-def run_files(folder: Path) -> tuple[Path, Path | None]:
-    """The score file to report and any separate dev file, for a run folder or a lone file."""
-    if not folder.is_dir():
-        return folder, None
-    dev, test = folder / DEV_SCORES_FILE, folder / TEST_SCORES_FILE
-    if test.is_file():
-        return test, dev if dev.is_file() else None
-    if not dev.is_file():
-        raise UnspoofError(f"{folder} is not a finished run: it has no {DEV_SCORES_FILE}")
-    return dev, None
-
-
-def _clean(table: ScoreTable) -> ScoreTable:
-    return table.where(table["degradation"].is_(""))
 
 
 def _slices(rows: ScoreTable, name: str) -> Iterator[tuple[str, ScoreTable]]:

@@ -8,13 +8,13 @@ from unspoof.evaluation.scores import Codes, Mask
 Interval = tuple[float, float]
 Doubles = NDArray[np.float64]
 _DRAWS = 1000
-_Z = 1.959964
+Z = 1.959964
 
 
 def wilson(errors: float, total: float) -> Interval:
     """For independent trials."""
-    middle = (errors + _Z**2 / 2) / (total + _Z**2)
-    reach = _Z * (errors * (total - errors) / total + _Z**2 / 4) ** 0.5 / (total + _Z**2)
+    middle = (errors + Z**2 / 2) / (total + Z**2)
+    reach = Z * (errors * (total - errors) / total + Z**2 / 4) ** 0.5 / (total + Z**2)
     return max(middle - reach, 0.0), min(middle + reach, 1.0)
 
 

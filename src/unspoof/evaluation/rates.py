@@ -1,5 +1,6 @@
 """Error rates of one set of rows, with their counts and intervals."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,32 @@ Figures = dict[str, Any]
 UNNAMED = "unspecified"
 
 
+def outcomes(table: ScoreTable, threshold: float | None) -> tuple[Mask, Mask, Mask]:
+    """Which rows are judged wrongly, which count, and which have no response."""
+    if threshold is None:
+        accepted, silent = table["verdict"].is_("live"), ~table["verdict"].is_("live", "attack")
+        counted = np.ones(len(table), bool)
+    else:
+        accepted, silent = table.scores >= threshold, np.isnan(table.scores)
+        counted = ~silent
+    return (accepted != table["label"].is_("live")) & counted, counted, silent
+
+
+def row_kinds(table: ScoreTable) -> Codes:
+    """Kind 0 is live, and each species follows."""
+    return np.where(table["label"].is_("live"), 0, table["species"].codes.astype(np.int64) + 1)
+
+
+def undecided_reasons(table: ScoreTable) -> dict[str, int]:
+    """Why rows got no verdict of live or attack, the commonest reason first."""
+    unreadable, reasons = table["verdict"].is_("error"), table["reason"]
+    undecided = (table["verdict"].is_("undecided") | np.isnan(table.scores)) & ~unreadable
+    counts = Counter({"unreadable": int(unreadable.sum())})
+    for name, count in zip(reasons.names, np.bincount(reasons.codes[undecided]), strict=False):
+        counts[name or "no reason given"] += int(count)
+    return dict((+counts).most_common())
+
+
 def error_rates(table: ScoreTable, threshold: float | None) -> Figures:
     """Rates at a threshold, or by verdict where it is None. A rate with no rows is None.
 
@@ -19,16 +46,8 @@ def error_rates(table: ScoreTable, threshold: float | None) -> Figures:
     By verdict every row counts, and whatever is not called live is rejected.
     """
     live = table["label"].is_("live")
-    if threshold is None:
-        accepted, silent = table["verdict"].is_("live"), ~table["verdict"].is_("live", "attack")
-        counted = np.ones(len(table), bool)
-    else:
-        accepted, silent = table.scores >= threshold, np.isnan(table.scores)
-        counted = ~silent
-    species = table["species"]
-    # Kind 0 is live, and each species follows.
-    kinds = np.where(live, 0, species.codes.astype(np.int64) + 1)
-    wrong = (accepted != live) & counted
+    wrong, counted, silent = outcomes(table, threshold)
+    species, kinds = table["species"], row_kinds(table)
     rows, totals, errors, silences = (
         np.bincount(chosen, minlength=len(species.names) + 1)
         for chosen in (kinds, kinds[counted], kinds[wrong], kinds[silent])
@@ -71,7 +90,8 @@ def error_rates(table: ScoreTable, threshold: float | None) -> Figures:
             "attacks_no_response": int(silences[1:].sum()),
         },
         "species": by_species,
-        "intervals": _intervals(kinds[counted], wrong[counted], _groups(table)[counted]),
+        "undecided": undecided_reasons(table),
+        "intervals": _intervals(kinds[counted], wrong[counted], row_groups(table)[counted]),
     }
 
 
@@ -83,7 +103,7 @@ def _mean(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else (first + second) / 2
 
 
-def _groups(table: ScoreTable) -> Codes:
+def row_groups(table: ScoreTable) -> Codes:
     """The subject, else the clip, else -1 for a row that stands alone."""
     by_clip = np.where(table["clip"].is_(""), -1, 2 * table.combined_codes("source", "clip"))
     by_subject = 2 * table.combined_codes("source", "subject") + 1

@@ -10,18 +10,20 @@ import jinja2
 import matplotlib
 import numpy as np
 
-from unspoof.data.manifest import LABELS, Sample, read_manifest
 from unspoof.data.summary import TextTable, data_tables
 from unspoof.data.tables import open_table, parse_number
 from unspoof.errors import MediaError, UnspoofError
 from unspoof.evaluation import plots, text
-from unspoof.evaluation.evaluate import Evaluation, model_threshold, run_files, slice_rates
+from unspoof.evaluation.answer import Group, answer, difference_table, named_groups, ranked
+from unspoof.evaluation.evaluate import Evaluation, slice_rates
+from unspoof.evaluation.mistakes import worst_cases
+from unspoof.evaluation.thresholds import threshold_range
 from unspoof.file_names import DATA_FILE, HISTORY_FILE
 from unspoof.files import atomic
 from unspoof.media.images import data_url, load_photo
 
-_SAMPLES_A_LABEL = 6
 _TITLE = b"<title>Face anti-spoofing report</title>"
+_PICTURE_SIDE = 240
 
 
 def write_report(
@@ -31,84 +33,112 @@ def write_report(
     samples: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """`samples` puts faces from the first file's rows into the page."""
+    """`evaluations` come from `compare`. `samples` shows the photos of the worst mistakes."""
     if Path(out).exists() and not overwrite and _TITLE not in Path(out).read_bytes():
         raise UnspoofError(
             f"{out} exists and is not an earlier report: "
             "choose another name, or replace it with --overwrite"
         )
-    models = dict(zip(_names(evaluations), evaluations, strict=True))
-    figures = {name: own.figures for name, own in models.items()}
-    counts = _data_counts(evaluations[0])
     with matplotlib.rc_context(plots.STYLE):
-        pictures = _pictures(models, counts)
+        sections = [_section(ranked(group), samples) for group in named_groups(evaluations)]
+    cases = [case for own in sections for _, _, found in own["mistakes"] for case in found]
+    if samples and not any(picture for _, picture in cases):
+        raise UnspoofError(f"--samples: none of the photos in {evaluations[0].path} can be read")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
         Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     )
-    page = template.render(
-        models=[
-            (name, text.basis(own), own["notes"], text.figure_tables(own))
-            for name, own in figures.items()
-        ],
-        results=_result_tables(models),
-        data=data_tables(counts),
-        pictures=pictures,
-        samples=_samples(evaluations[0]) if samples else [],
-    )
     with atomic(Path(out)) as scratch:
+        page = template.render(sections=sections, samples=samples)
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _names(evaluations: Sequence[Evaluation]) -> list[str]:
-    """The fewest closing parts of each path that tell the models apart."""
-    paths = [own.path.resolve().parts for own in evaluations]
-    for length in range(1, max(map(len, paths))):
-        if len(set(names := ["/".join(parts[-length:]) for parts in paths])) == len(paths):
-            return names
-    return [f"{number}: {parts[-1]}" for number, parts in enumerate(paths, 1)]
+def _section(models: Group, samples: bool) -> dict[str, Any]:
+    """Everything about the models that were judged on the same rows."""
+    colours = plots.model_colours(list(models))
+    complete = {name: own for name, own in models.items() if own.classes.complete}
+    curves = {name: own.classes for name, own in complete.items()}
+    runs = {name: rows for name, own in models.items() if (rows := _history(own.path))}
+    robust = {name: own.figures for name, own in models.items() if own.figures["robustness"]}
+    # A run knows its training data, and a score file only its own rows.
+    fullest = max(models, key=lambda name: sum(row["count"] for row in _data_counts(models[name])))
+    counts = _data_counts(models[fullest])
+    notes: dict[str, list[str]] = {}
+    for name, own in models.items():
+        for note in own.figures["notes"]:
+            notes.setdefault(note, []).append(name)
+    return {
+        "answer": answer(models),
+        "colours": colours,
+        "bases": [(name, text.basis(own.figures)) for name, own in models.items()],
+        "notes": [(note, names * (len(names) < len(models))) for note, names in notes.items()],
+        "results": _result_tables(models),
+        "mistakes": [(name, *_mistakes(own, models, samples)) for name, own in models.items()],
+        "histograms": [
+            (name, plots.histogram(own.classes, threshold_range(own)))
+            for name, own in complete.items()
+        ],
+        "det": (list(curves), [("", plots.det_curves(curves, colours))] if curves else []),
+        "epochs": (list(runs), plots.epochs(runs, colours) if runs else []),
+        "robustness": (list(robust), plots.robustness(robust, colours) if robust else []),
+        "data": (fullest, data_tables(counts), plots.distribution(counts)),
+        "details": [(name, text.figure_tables(own.figures)) for name, own in models.items()],
+    }
 
 
-def _result_tables(models: dict[str, Evaluation]) -> list[TextTable]:
+def _result_tables(models: Group) -> list[TextTable]:
     overall = [[name, *text.rate_cells(own.figures)] for name, own in models.items()]
     by_source = [
-        [source or "(none)", name, *text.rate_cells(rates)]
+        [source or "(none)", *[name] * (len(models) > 1), *text.rate_cells(rates)]
         for name, own in models.items()
         for source, rates in slice_rates(own.rows, "source", own.threshold).items()
     ]
     by_source.sort(key=lambda row: row[0])
+    header = ["Data set", *["Model"] * (len(models) > 1), *text.RATE_HEADER]
     return [
-        ("Table III: the models compared", ["Model", *text.RATE_HEADER], overall),
-        ("Table IV: by data set", ["Data set", "Model", *text.RATE_HEADER], by_source),
+        ("Table III: results", ["Model", *text.RATE_HEADER], overall),
+        *([difference_table(models)] if len(models) > 1 else []),
+        ("Table IV: by data set", header, by_source),
     ]
 
 
-def _pictures(models: dict[str, Evaluation], counts: list[dict[str, Any]]) -> dict[str, str]:
-    pictures = {"distribution": plots.distribution(counts)}
-    if complete := {name: own for name, own in models.items() if own.classes.complete}:
-        pictures["histograms"] = plots.histograms(
-            {name: (own.classes, model_threshold(own)) for name, own in complete.items()}
-        )
-        pictures["det"] = plots.det_curves({name: own.classes for name, own in complete.items()})
-    if runs := {name: rows for name, own in models.items() if (rows := _history(own.path))}:
-        pictures["epochs"] = plots.epochs(runs)
-    if robust := {name: own.figures for name, own in models.items() if own.figures["robustness"]}:
-        pictures["robustness"] = plots.robustness(robust)
-    return pictures
+def _mistakes(own: Evaluation, models: Group, samples: bool) -> tuple[str, list[tuple[Any, str]]]:
+    counts = own.figures["counts"]
+    summary = f"{counts['attacks_accepted']:,} attacks accepted and "
+    summary += f"{counts['live_rejected']:,} live faces rejected."
+    if not (cases := worst_cases(own)):
+        summary, cases = "No mistakes. These are the closest calls.", worst_cases(own, False)
+    if "path" not in own.rows.columns:
+        return f"{summary} The file has no path column to name them by.", []
+    # Compared models have their rows in one order, and any of their files may lead to a photo.
+    return summary, [(case, _picture(case.row, models) if samples else "") for case in cases]
+
+
+def _picture(row: int, models: Group) -> str:
+    for own in models.values():
+        folder = own.path if own.path.is_dir() else own.path.parent
+        try:
+            image = load_photo(
+                folder / own.rows["path"][row].replace("\\", "/"), _PICTURE_SIDE
+            ).image
+        except MediaError:
+            continue
+        image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
+        return data_url(image)
+    return ""
 
 
 def _data_counts(evaluation: Evaluation) -> list[dict[str, Any]]:
-    """A run knows its training data; a score file knows only its own rows."""
-    if (file := evaluation.path / DATA_FILE).is_file():
-        return list(json.loads(file.read_text(encoding="utf-8"))["counts"])
+    """A run's recorded rows, and the scored ones of any split that it lacks."""
+    file = evaluation.path / DATA_FILE
+    recorded = json.loads(file.read_text(encoding="utf-8"))["counts"] if file.is_file() else []
     rows, columns = evaluation.all_rows, ("source", "split", "label")
+    rows = rows.where(~rows["split"].is_(*{row["split"] for row in recorded}))
     _, firsts, counts = np.unique(
         rows.combined_codes(*columns), return_index=True, return_counts=True
     )
-    found = rows.where(firsts)
-    return [
-        {name: found[name].names[found[name].codes[row]] for name in columns}
-        | {"count": int(count)}
-        for row, count in enumerate(counts)
+    return list(recorded) + [
+        {name: rows[name][first] for name in columns} | {"count": int(count)}
+        for first, count in zip(firsts, counts, strict=True)
     ]
 
 
@@ -117,22 +147,3 @@ def _history(run: Path) -> list[dict[str, float]]:
         return []
     with open_table(run / HISTORY_FILE, "acer") as table:
         return [{key: parse_number(cell) for key, cell in row.items()} for row in table.records()]
-
-
-def _samples(evaluation: Evaluation) -> list[tuple[str, str]]:
-    rows = read_manifest(run_files(evaluation.path)[0])
-    chosen: list[Sample] = []
-    for label in LABELS:
-        own = [row for row in rows if row.label == label]
-        chosen += own[:: max(len(own) // _SAMPLES_A_LABEL, 1)][:_SAMPLES_A_LABEL]
-    grid = []
-    for row in chosen:
-        try:
-            image = load_photo(row.path, 240).image
-        except MediaError:
-            continue
-        image.thumbnail((240, 240))
-        grid.append((" ".join(filter(None, (row.label, row.species, row.source))), data_url(image)))
-    if not grid:
-        raise UnspoofError(f"none of the photos that {evaluation.path} names can be read")
-    return grid

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
@@ -16,9 +17,11 @@ from unspoof.data.tables import Table, open_table, parse_choice, parse_number, u
 from unspoof.errors import UnspoofError
 
 VERDICTS = ("live", "attack", "undecided", "error")
-_KNOWN = ("label", "verdict", "split", "species", "subject", "source", "clip")
+DESCRIPTIONS = ("label", "split", "species", "subject", "source", "clip")  # Of a photo.
+_ANSWERS = ("verdict", "reason", "model")
 CONDITION = ("degradation", "severity")
 _BOB_NAMES = {"label": "is_bonafide", "species": "attack_type", "subject": "claimed_id"}
+_BOB_NAMES["path"] = "test_label"
 _NO_SCORE = ("", "na", "n/a", "#n/a", "null", "none")
 _CHUNK = 500
 
@@ -42,6 +45,13 @@ class Column:
         merged = np.array([index[rename(name)] for name in self.names], np.int32)
         return Column(merged[self.codes], list(index))
 
+    def __getitem__(self, row: int) -> str:
+        return self.names[int(self.codes[row])]
+
+    def __add__(self, other: "Column") -> "Column":
+        codes = np.concatenate([self.codes, other.codes + len(self.names)])
+        return Column(codes, self.names + other.names).renamed(str)
+
     def present(self) -> list[str]:
         """The values that some row has, in natural order."""
         used = np.flatnonzero(np.bincount(self.codes))
@@ -62,6 +72,17 @@ class ScoreTable:
         """A column that the file lacks is empty in every row."""
         return self.columns.get(name) or Column(np.zeros(len(self), np.int32), [""])
 
+    def __add__(self, other: "ScoreTable") -> "ScoreTable":
+        columns = {name: self[name] + other[name] for name in self.columns | other.columns}
+        return ScoreTable(np.concatenate([self.scores, other.scores]), columns)
+
+    def with_columns(self, **columns: Column) -> "ScoreTable":
+        return ScoreTable(self.scores, self.columns | columns)
+
+    def clean(self) -> "ScoreTable":
+        """Without the rows of a robustness run's degraded photos."""
+        return self.where(self["degradation"].is_(""))
+
     def where(self, rows: Mask | NDArray[np.intp]) -> "ScoreTable":
         if rows.dtype == bool and rows.all():
             return self
@@ -79,19 +100,23 @@ class ScoreTable:
         return np.sort(self.scores[rows & ~np.isnan(self.scores)])
 
 
-def read_scores(path: Path, extra: Collection[str] = ()) -> ScoreTable:
-    """Read the columns that evaluation uses, and `extra` ones. Memory is a few bytes a cell."""
+def read_scores(
+    path: Path, extra: Collection[str] = (), live_label: str | None = None
+) -> ScoreTable:
+    """Read the columns that evaluation uses, and any `extra` ones. Memory is a few bytes a cell.
+
+    `live_label` is the label that means live in a file with labels of its own, such as 0 and 1.
+    """
     with open_table(path, "score") as table:
         bob = "is_bonafide" in table.columns and "label" not in table.columns
-        names = {name: _BOB_NAMES.get(name, name) if bob else name for name in (*_KNOWN, *extra)}
-        names |= {name: name for name in CONDITION}
-        for name in ("label", *extra):
-            if names[name] not in table.columns:
-                raise UnspoofError(f"{path} has no '{name}' column; it has {table.columns}")
+        wanted = (*DESCRIPTIONS, *_ANSWERS, *CONDITION, *extra)
+        names = {name: _BOB_NAMES.get(name, name) if bob else name for name in wanted}
         places = {n: table.columns.index(own) for n, own in names.items() if own in table.columns}
         scores, columns = _read_columns(table, places)
+    if live_label is not None and "label" in columns:
+        columns["label"], bob = _relabelled(columns["label"], live_label, path), False
     cleaners: dict[str, Callable[[str], str]] = {
-        "label": _bob_label if bob else lambda cell: parse_choice(cell, "label", LABELS),
+        "label": _bob_label if bob else _label,
         "verdict": lambda cell: parse_choice(cell, "verdict", VERDICTS),
         "split": parse_split,
         "species": str.lower,
@@ -140,6 +165,29 @@ def _parse_score(cell: str, path: Path) -> float:
         raise UnspoofError(f"{path}: the score {cell!r} is not a number") from None
 
 
+def _label(cell: str) -> str:
+    if cell.lower() not in ("", *LABELS):
+        raise ValueError(
+            f"label is {cell!r}; use live, attack or leave it empty, "
+            "or say which label means live with --live-label"
+        )
+    return cell.lower()
+
+
+def _relabelled(labels: Column, live_label: str, path: Path) -> Column:
+    def plain(cell: str) -> str:
+        with suppress(ValueError):
+            return "" if math.isnan(number := parse_number(unescape(cell))) else f"{number:g}"
+        return "" if (word := unescape(cell).lower()) in _NO_SCORE else word
+
+    labels = labels.renamed(plain)
+    own = [name for name in labels.names if name not in ("", *LABELS)]
+    if len(own) > 1 and plain(live_label) not in own:
+        raise UnspoofError(f"{path} has no label {live_label!r}; it has {own[:10]}")
+    meanings = dict.fromkeys(own, "attack") | {plain(live_label): "live", "": ""}
+    return labels.renamed(lambda name: meanings.get(name, name))
+
+
 def _bob_label(cell: str) -> str:
     # bob counts every other value as an attack, even "1", which silently turns a file over.
     word = parse_choice(cell, "is_bonafide", ("true", "false"))
@@ -165,4 +213,4 @@ def merge_species(table: ScoreTable, patterns: Sequence[str]) -> ScoreTable:
             raise UnspoofError(f"bad species pattern {error.pattern!r}: {error}") from None
 
     attacks = table.where(table["label"].is_("attack"))["species"].present()
-    return ScoreTable(table.scores, table.columns | {"species": table["species"].renamed(merged)})
+    return table.with_columns(species=table["species"].renamed(merged))

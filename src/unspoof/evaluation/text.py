@@ -3,7 +3,24 @@
 from unspoof.data.summary import TextTable
 from unspoof.evaluation.rates import Figures
 
-RATE_HEADER = ["APCER, worst", "APCER, pooled", "BPCER", "ACER", "Accuracy", "EER"]
+RATE_NAMES = {
+    "acer": "ACER",
+    "apcer": "APCER, worst",
+    "apcer_pooled": "APCER, pooled",
+    "bpcer": "BPCER",
+    "accuracy": "Accuracy",
+    "eer": "EER",
+}
+RATE_HEADER = list(RATE_NAMES.values())
+SEVERITY_UNITS = {
+    "light": "times the brightness",
+    "blur": "px of blur",
+    "noise": "grey levels of noise",
+    "compression": "JPEG quality",
+    "resolution": "times the size",
+    "framing": "faces wide",
+}
+_FALLING = ("light", "compression", "resolution", "framing")  # Severity grows as these fall.
 
 
 def percent(rate: float | None) -> str:
@@ -32,7 +49,7 @@ def _counted(figures: Figures) -> dict[str, str]:
     }
 
 
-def _interval(figures: Figures, key: str) -> str:
+def interval(figures: Figures, key: str) -> str:
     return " to ".join(map(percent, figures["intervals"].get(key, ())))
 
 
@@ -42,8 +59,38 @@ def rate_cells(figures: Figures) -> list[str]:
     return [
         percent(figures[key])
         + (f" ({counted[key]})" if key in counted and figures[key] is not None else "")
-        for key in ("apcer", "apcer_pooled", "bpcer", "acer", "accuracy", "eer")
+        for key in RATE_NAMES
     ]
+
+
+def by_degradation(figures: Figures) -> dict[str, list[Figures]]:
+    """Each degradation's rows, from the mildest to the worst."""
+    found: dict[str, list[Figures]] = {}
+    for row in figures["robustness"]:
+        found.setdefault(row["degradation"], []).append(row)
+    return {name: rows[::-1] if name in _FALLING else rows for name, rows in found.items()}
+
+
+def _reasons(figures: Figures) -> list[tuple[str, str]]:
+    return [(name.replace("_", " "), f"{n:,}") for name, n in figures["undecided"].items()]
+
+
+def _robustness_table(figures: Figures) -> TextTable:
+    conditions = [("clean", figures)] + [
+        (f"{name}: {row['severity']} {SEVERITY_UNITS.get(name, '')}".strip(), row)
+        for name, rows in by_degradation(figures).items()
+        for row in rows
+    ]
+    cells = [
+        [
+            name,
+            *rate_cells(row)[:4],
+            f"{sum(row['undecided'].values()):,}",
+            ", ".join(map(" ".join, _reasons(row))),
+        ]
+        for name, row in conditions
+    ]
+    return "Robustness", ["Photos", *RATE_HEADER[:4], "Undecided", "Reasons"], cells
 
 
 def figure_tables(figures: Figures) -> list[TextTable]:
@@ -61,7 +108,7 @@ def figure_tables(figures: Figures) -> list[TextTable]:
     }
     counted = _counted(figures)
     rows = [
-        [name, percent(figures[key]), counted.get(key, ""), _interval(figures, key)]
+        [name, percent(figures[key]), counted.get(key, ""), interval(figures, key)]
         for key, name in names.items()
     ]
     origin = "dev" if figures["operating_points_from"] == "dev" else "these rows"
@@ -86,7 +133,8 @@ def figure_tables(figures: Figures) -> list[TextTable]:
     for column, slices in figures["by"].items():
         cells = [[name or "(empty)", *rate_cells(own)] for name, own in slices.items()]
         tables.append((f"By {column}", [column, *RATE_HEADER], cells))
+    if reasons := _reasons(figures):
+        tables.append(("Rows with no verdict", ["Reason", "Count"], list(map(list, reasons))))
     if figures["robustness"]:
-        cells = [[r["degradation"], r["severity"], *rate_cells(r)] for r in figures["robustness"]]
-        tables.append(("Robustness", ["Degradation", "Severity", *RATE_HEADER], cells))
+        tables.append(_robustness_table(figures))
     return tables

@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import pytest
 import torch
@@ -35,9 +37,18 @@ def test_two_processes_train_a_model_that_scores_and_evaluates(data, tmp_path):
         "96",
     ]
     assert held_out_acer(data, out, tmp_path) <= 0.05
-    (figures,) = json_lines(run("evaluate", out, "--json", "--report", tmp_path / "report.html"))
-    assert (figures["split"], figures["auc"]) == ("dev", 1)
-    assert "Figure 8" in (tmp_path / "report.html").read_text()
+
+
+def test_a_run_goes_through_to_its_report(data, vit_run, tmp_path):
+    out, report = shutil.copytree(vit_run, vit_run.with_name("tested")), tmp_path / "report.html"
+    unspoof.score(data, out / "test_scores.csv", model=out, splits=["test"], boxes=True)
+    rows = [f"{row.path},{row.box.x}" for row in read_manifest(data)]
+    (guess := tmp_path / "guess.csv").write_text("\n".join(["path,score", *rows]))
+    own, _ = json_lines(run("evaluate", out, guess, "--json", "--report", report, "--samples"))
+    assert (own["split"], own["threshold_from"], own["auc"]) == ("test", "dev", 1)
+    page = report.read_text()
+    assert "tested is better than guess.csv" in page and "Figure 8" in page and "image/jpeg" in page
+    assert re.search('"Unlabelled">24<', page)
 
 
 def test_depth_reaches_the_checker(tmp_path):

@@ -42,6 +42,10 @@ _EXPORT_KEYS = ("target_apcer", "target_bpcer")
 log = logging.getLogger(__name__)
 
 
+def is_first_process() -> bool:
+    return all(os.environ.get(name, "0") == "0" for name in _RANK_VARIABLES)
+
+
 @contextmanager
 def open_run(
     folder: Path, config: RunConfig, samples: Sequence[Sample], others: Sequence[Sample] = ()
@@ -50,7 +54,7 @@ def open_run(
 
     `others` are rows from outside the manifest that the run learns from.
     """
-    if any(os.environ.get(name, "0") != "0" for name in _RANK_VARIABLES):  # The first process does.
+    if not is_first_process():
         yield
         return
     with exclusive(folder):
