@@ -76,3 +76,14 @@ def test_carving_moves_whole_subjects_and_leaves_both_labels_in_train():
         assert carve_dev(rows) == sum(row.split == "dev" for row in rows)
         assert not leaking_subjects(rows)
         assert len({(row.split, row.label) for row in rows}) == 4
+
+
+def test_a_thousands_separator_is_not_taken_for_a_decimal_one(tmp_path):
+    def box(cells):
+        (tmp_path / "m.csv").write_text(f"path;x;y;w;h\na.jpg;{cells}")
+        return read_manifest(tmp_path / "m.csv")[0].box
+
+    assert box("1,200;5,5;80,125;90,250") == (1.2, 5.5, 80.125, 90.25)
+    for cells in ("10;20;1,200;1,300", "1.200;20;80;90"):
+        with pytest.raises(UnspoofError, match=r"line 2: '1.200'.*thousands"):
+            box(cells)

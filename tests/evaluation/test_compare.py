@@ -88,6 +88,12 @@ def test_equal_names_join_only_where_the_photos_are_not_there(write, tmp_path):
     assert [f["group"] for f in figures(*files)] == [0, 1]
 
 
+def test_an_accent_joins_however_it_is_spelled(write):
+    names = ("\u00e9.jpg", "e\u0301.jpg")
+    files = [write(f"{n}.csv", HEADER, [*ROWS, (names[n], *ROWS[2][1:])]) for n in (0, 1)]
+    assert figures(*files)[0]["counts"]["live"] == 3
+
+
 def test_two_faces_of_one_photo_are_told_apart_by_their_boxes(write):
     rows = [("p.jpg", "live", 0, 0.9), ("p.jpg", "attack", 50, 0.1)]
     bare = write("b.csv", "path,x,score", [("p.jpg", 50, 0.2), ("p.jpg", 0, 0.8)])

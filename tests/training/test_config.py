@@ -9,6 +9,7 @@ def test_settings_are_typed_and_unknown_keys_refused(tmp_path):
     settings = read_settings(tmp_path / "c.toml", ["lr=1e-4", "planes=depth,ir", "clip_norm=null"])
     config = preset_config("default", settings)
     assert (config.epochs, config.lr, config.planes) == (3, 1e-4, ("depth", "ir"))
+    assert preset_config("default", {"augment": "Camera "}).augment == "camera"
     assert config.backbone.startswith("vit_base") and config.clip_norm is None
     for bad, cause in (({"epoch": 1}, "unknown key 'epoch'"), ({"size": 260}, "252 or 266")):
         with pytest.raises(UnspoofError, match=cause):

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from helpers import scenery, write_video
+from PIL import Image
 from toy import VIT, flags, make_data
 
 import unspoof
@@ -43,6 +45,42 @@ def test_folds_that_cannot_work_are_refused_before_any_training():
     with pytest.raises(unspoof.UnspoofError, match="without source 'c': no attack rows"):
         leave_one_out([s for s in samples if s.label == "live" or s.source == "c"], "source")
     assert list(leave_one_out(samples, "source", ["B"])) == ["b"]
+
+
+def test_the_four_ocim_layouts_give_four_folds(tmp_path):
+    clips = []
+    for colour in ((150, 110, 70), (70, 110, 170)):
+        frames = [
+            Image.blend(scenery(n), Image.new("RGB", (640, 480), colour), 0.8) for n in (0, 1)
+        ]
+        clips.append(
+            write_video(tmp_path / "v.mp4", [f.resize((64, 48)) for f in frames], 1).read_bytes()
+        )
+    for n, part in enumerate(["Train"] * 3 + ["Dev", "Test"], 1):
+        casia, idiap = "test" if part == "Test" else "train", part.lower().replace("dev", "devel")
+        pairs = [
+            (f"O/{part}_files/1_1_0{n}_1.avi", f"O/{part}_files/1_1_0{n}_2.avi"),
+            (f"C/{casia}_release/{n}/1.avi", f"C/{casia}_release/{n}/3.avi"),
+            (
+                f"I/{idiap}/real/client00{n}_session01_webcam_authenticate_adverse_1.mov",
+                f"I/{idiap}/attack/hand/attack_print_client00{n}_session01_photo_adverse.mov",
+            ),
+            (
+                f"M/real/real_client00{n}_android_SD_scene01.mp4",
+                f"M/attack/attack_client00{n}_laptop_SD_ipad_video_scene01.mov",
+            ),
+        ]
+        for name, clip in (each for pair in pairs for each in zip(pair, clips, strict=True)):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(clip)
+    (tmp_path / "M/train_sub_list.txt").write_text("1\n2\n3\n4")
+    (tmp_path / "M/test_sub_list.txt").write_text("5")
+    samples = unspoof.index([tmp_path / name for name in "OCIM"], tmp_path / "ocim.csv").samples
+    folds = leave_one_out(samples, "source")
+    assert list(folds) == ["casia-fasd", "msu-mfsd", "oulu-npu", "replay-attack"]
+    for source, fold in folds.items():
+        assert {row.source for row in fold if row.split == "dev"} == folds.keys() - {source}
+        assert len({row.clip for row in fold if row.split == "test"}) == 10
 
 
 def test_it_trains_resumes_and_reports(tmp_path, monkeypatch, capsys):

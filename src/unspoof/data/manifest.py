@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ SPLITS = ("train", "dev", "test")
 PLANES = ("depth", "ir")
 _TEXT_COLUMNS = ("label", "species", "subject", "source", "clip", "split")
 _BOX_COLUMNS = ("x", "y", "w", "h")
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
@@ -125,6 +127,10 @@ def _read_rows(path: Path) -> Iterator[Sample]:
 def _parse_box(cells: list[str]) -> Box | None:
     if not any(cells):
         return None
+    # Three decimals are a detector's, unless they make a face tiny or stand beside whole sides.
+    doubtful = cells if all(map(str.isdigit, cells[2:])) else cells[2:]
+    if cell := next(filter(_THOUSANDS.fullmatch, doubtful), None):
+        raise ValueError(f"{cell!r} in the box is ambiguous: write it with no thousands separator")
     try:
         box = Box(*map(parse_number, cells))
         if box.w > 0 and box.h > 0 and all(map(math.isfinite, box)):

@@ -40,8 +40,6 @@ def choose_threshold(criterion: str, classes: Classes) -> tuple[float, str | Non
             f"unknown criterion '{criterion}': use verdict, eer, min-hter, "
             "farX (such as far0.01), bpcerN or apcerN (such as bpcer20)"
         )
-    if not classes.complete:
-        raise UnspoofError("choosing a threshold takes scores of both live and attack rows")
     if not match[1]:
         rule = metrics.eer_threshold if criterion == "eer" else metrics.min_hter_threshold
         return rule(classes.live, classes.attack), None

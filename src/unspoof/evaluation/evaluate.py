@@ -118,6 +118,12 @@ def evaluate_file(file: ScoreFile, rule: Rule) -> Evaluation:
     if others := len(whole.where(~chosen & ~whole["split"].is_("dev")).clean()):
         notes.append(f"left out {others:,} rows of other splits: --split all counts every row")
     if criterion != "verdict" and threshold is None:
+        if not chooser.complete:
+            raise UnspoofError(
+                f"choosing a threshold takes scores of both live and attack rows, and the "
+                f"{'dev ' * bool(len(dev_rows))}rows of {file.given} have {len(chooser.live)} and "
+                f"{len(chooser.attack)}{''.join(f'; {note}' for note in notes)}. Give --threshold"
+            )
         threshold, warning = choose_threshold(criterion, chooser)
         origin = "dev" if len(dev_rows) else "self"
         notes += [warning] if warning else []

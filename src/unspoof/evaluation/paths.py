@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import count
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def located(file: ScoreFile) -> list[str]:
     real_folder, base = cache(os.path.realpath), os.fspath(file.folder)
 
     def locate(cell: str) -> str:
-        folder, name = posixpath.split(cell.replace("\\", "/"))
+        folder, name = posixpath.split(cell.replace("\\", "/").replace("\0", ""))
         return cell and f"{real_folder(os.path.join(base, folder)).replace(os.sep, '/')}/{name}"
 
     return [locate(cell) for cell in file.table["path"].names]
@@ -31,6 +32,8 @@ def photo_numbers(files: Sequence[ScoreFile]) -> list[Codes]:
     """For each file, a number a row. Rows about the same face share it, within and across files."""
     paths = [located(file) for file in files]
     present = [any(map(os.path.exists, evenly_spaced(own, 20))) for own in paths]
+    # macOS and other systems spell an accent differently.
+    paths = [[normalize("NFC", path) for path in own] for own in paths]
     # A file that was moved away from its photos, or written elsewhere, joins by its paths' ends.
     settled = [own for own, found in zip(paths, present, strict=True) if found]
     lost = [number for number, found in enumerate(present) if not found]
@@ -51,7 +54,7 @@ def _matched(cells: list[str], paths: list[str], known: set[str]) -> list[str]:
             ends[end] = None if end in ends else path
 
     def match(cell: str, path: str) -> str:
-        own = _ends(cell.replace("\\", "/"))
+        own = _ends(normalize("NFC", cell).replace("\\", "/"))
         # A bare file name is evidence only where the file gives no more.
         return next((ends[end] for end in own[:-1] or own if end in ends), None) or path
 

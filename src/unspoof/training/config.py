@@ -44,6 +44,13 @@ class RunConfig(BaseModel):
     checkpoint_seconds: float = Field(120, ge=0)
     tensorboard: bool = False  # Each step's loss and rates, in the run's tensorboard/ folder.
 
+    @field_validator(
+        "accelerator", "precision", "augment", "views", mode="before", check_fields=False
+    )
+    @classmethod
+    def _in_any_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
+
 
 class FinderConfig(RunConfig):
     backbone: str = "tf_mobilenetv3_small_minimal_100.in1k"
