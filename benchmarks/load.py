@@ -235,7 +235,7 @@ def large_uploads(photo: Image.Image) -> Iterator[tuple[str, int, bytes, str]]:
     small_box = "?box=0,0,20,20&explain=true&preview=true"
     for kind, megapixels, status, query, mode, options in (
         ("WEBP", 79, 413, "", "RGB", {"method": 0}),
-        ("WEBP", 50, 200, "", "RGBA", {"method": 0}),
+        ("WEBP", 38, 200, "", "RGBA", {"method": 0}),
         ("PNG", 50, 200, "", "RGBA", {"compress_level": 1}),
         ("PNG", 50, 200, small_box, "RGBA", {"compress_level": 1}),
         ("HEIC", 50, 200, "", "RGB", {}),

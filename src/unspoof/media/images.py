@@ -24,7 +24,7 @@ _UPRIGHT = {2: _TURN.FLIP_LEFT_RIGHT, 3: _TURN.ROTATE_180, 4: _TURN.FLIP_TOP_BOT
 _UPRIGHT |= {5: _TURN.TRANSPOSE, 6: _TURN.ROTATE_270, 7: _TURN.TRANSVERSE, 8: _TURN.ROTATE_90}
 _JPEG_END = b"\xff\xd9"
 # Peak bytes a decoded pixel, measured on each format's costliest mode and rounded up.
-_PIXEL_BYTES = {"JPEG": 12, "PNG": 13, "BMP": 13, "WEBP": 13, "HEIF": 13}
+_PIXEL_BYTES = {"JPEG": 12, "PNG": 13, "BMP": 13, "WEBP": 17, "HEIF": 13}
 _MAX_PIXEL_BYTES = 21  # For the other formats, and for HEIF of more than 8 bits.
 
 
