@@ -91,6 +91,10 @@ def mixed(args: argparse.Namespace, photos: Sequence[bytes]) -> bool:
     return not process.returncode and not any("WRONG" in name for name in outcomes)
 
 
+class RefusedError(Exception):
+    pass
+
+
 def call(
     connection: http.client.HTTPConnection,
     method: str,
@@ -103,7 +107,7 @@ def call(
     connection.request(method, path, body, headers or {})
     answer = (response := connection.getresponse()).read()
     if response.status >= 300:
-        raise SystemExit(f"{method} {path} gave {response.status}: {answer[:200]!r}")
+        raise RefusedError(response.status, answer[:200])
     return json.loads(answer or "{}"), 1000 * (time.perf_counter() - started)
 
 
@@ -124,15 +128,23 @@ def sit(url: str, times: dict[str, list[float]]) -> str:
         times[name].append(milliseconds)
         return answer
 
-    connection, step, pose = connect(url), {"prompt": None, "done": False}, (0, 0)
+    connection, pose = connect(url), (0, 0)
     session = timed("create a session", "POST", "/v1/sessions")
     path, token = f"/v1/sessions/{session['id']}", {"Authorization": f"Bearer {session['token']}"}
+    created, prompt, started = time.perf_counter(), "look_ahead", None
     for number in count():
-        if step["done"]:
+        sent, pose = time.perf_counter(), toward(pose, obey(prompt))
+        try:
+            frame = posed(*pose, number % 4)
+            prompt = timed("a session's frame", "POST", f"{path}/frames", frame, token)["prompt"]
+            started = started or sent
+        except RefusedError as refusal:
+            if refusal.args[0] not in (429, 503):  # The widget sends the next frame after these.
+                return f"refused with {refusal.args[0]}"
+        if prompt is None:
             break
-        due, pose = time.perf_counter() + 0.1, toward(pose, obey(step["prompt"]))
-        step = timed("a session's frame", "POST", f"{path}/frames", posed(*pose, number % 4), token)
-        time.sleep(max(due - time.perf_counter(), 0))
+        time.sleep(max(sent + 0.1 - time.perf_counter(), 0))
+    times["wait to start"].append(1000 * (started - created))
     verdict = timed("read a session", "GET", path)["verdict"]
     timed("delete a session", "DELETE", path)
     return verdict
@@ -162,6 +174,7 @@ def routes(args: argparse.Namespace, photos: Sequence[bytes]) -> bool:
                     path = "/v1/check" + query.format(",".join(map(str, faces[0]["box"])))
                     times[name].append(call(connection, "POST", path, encode(photo), headers)[1])
         verdicts = [sit(url, times) for _ in range(3)]
+    del times["wait to start"]
     row("request", "median ms", "95th percentile")
     for name, milliseconds in times.items():
         row(name, *spread(milliseconds))
@@ -178,7 +191,8 @@ def sessions(args: argparse.Namespace, _: Sequence[bytes]) -> bool:
     for prompt, seed in product(("turn_left", "turn_right", "look_up", "look_down"), range(4)):
         for pose in ((0, 0), toward((0, 0), obey(prompt)), obey(prompt)):
             posed(*pose, seed)
-    row("store", "at once", "median ms", "95th percentile", "frames a second", "live", "peak MB")
+    columns = "median ms", "95th percentile", "frames a second", "longest wait to start, s"
+    row("store", "at once", *columns, "live", "peak MB")
     passed = True
     for store in ("memory", "redis"):
         with ExitStack() as stack:
@@ -191,8 +205,9 @@ def sessions(args: argparse.Namespace, _: Sequence[bytes]) -> bool:
                 frames, live = times["a session's frame"], [v == "live" for v in verdicts]
                 rate = 1000 / statistics.fmean(max(milliseconds, 100) for milliseconds in frames)
                 peak = memory_mb(process.pid, "VmHWM")
-                row(store, people, *spread(frames), f"{rate:.1f}", share(live), f"{peak:.0f}")
-                passed &= peak < _BOUND_MB and (all(live) or rate < 5)
+                pace = f"{rate:.1f}", f"{max(times['wait to start']) / 1000:.1f}"
+                row(store, people, *spread(frames), *pace, share(live), f"{peak:.0f}")
+                passed &= peak < _BOUND_MB and statistics.fmean(live) >= 0.95
     return passed
 
 
@@ -319,7 +334,9 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=10_000)
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--good", type=float, default=0.4, help="Share of readable photos.")
-    parser.add_argument("--sessions", type=int, nargs="+", default=[1, 4, 8, 16], help="At once.")
+    parser.add_argument(
+        "--sessions", type=int, nargs="+", default=[1, 4, 8, 16, 32], help="At once."
+    )
     parts = mixed, routes, sessions, hostile
     parser.add_argument("--only", choices=[part.__name__ for part in parts])
     args = parser.parse_args()

@@ -13,6 +13,7 @@ from PIL import Image
 from servers import FORM, connect, form_body, serving
 
 from unspoof import Box, LimitError, UnspoofError
+from unspoof.parallel import usable_cores
 from unspoof.service.capacity import Capacity
 from unspoof.service.settings import Settings
 
@@ -55,6 +56,19 @@ def test_a_small_box_counts_for_the_larger_decode_that_it_takes():
         assert await capacity.run(photo, lambda cancel: "answered", Box(0, 0, 3000, 3000))
         with pytest.raises(LimitError, match="lower resolution"):
             await capacity.run(photo, lambda cancel: "answered", Box(0, 0, 50, 50))
+
+    asyncio.run(main())
+
+
+def test_queued_frames_show_as_a_wait():
+    async def main():
+        capacity, release = Capacity(Settings(workers=usable_cores()), 480), threading.Event()
+        jobs = asyncio.gather(*(capacity.run_light(release.wait, LIVE) for _ in range(10)))
+        await asyncio.sleep(0)
+        wait = capacity.frame_wait
+        release.set()
+        await jobs
+        assert wait > 0.1 > capacity.frame_wait == 0
 
     asyncio.run(main())
 

@@ -15,6 +15,7 @@ from servers import serving
 from unspoof import UnspoofError
 from unspoof.media.images import load_photo
 from unspoof.service.app import create_app
+from unspoof.service.capacity import Capacity
 from unspoof.service.origins import origin_of
 from unspoof.service.schema import SessionResult, Step
 from unspoof.service.settings import Settings
@@ -143,6 +144,16 @@ def test_sessions_and_frames_are_capped():
         assert session["url"].startswith("https://example.com/live/capture#")
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
         assert [send(client, session).status_code for _ in range(3)] == [200, 200, 410]
+
+
+def test_a_busy_service_serves_running_sessions_and_holds_back_new_ones(monkeypatch):
+    with in_process() as client:
+        running, new = create(client), create(client)
+        send(client, running)
+        monkeypatch.setattr(Capacity, "frame_wait", 1.0)
+        assert [send(client, session).status_code for session in (running, new)] == [200, 503]
+        monkeypatch.undo()
+        assert send(client, new).status_code == 200
 
 
 def test_a_session_expires():

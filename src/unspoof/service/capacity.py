@@ -3,9 +3,12 @@
 import asyncio
 import ctypes
 import sys
+import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
+from statistics import fmean
 from threading import Condition, Event, Lock
 from typing import TypeVar
 
@@ -58,6 +61,8 @@ class Capacity:
         cores = max(usable_cores() // settings.workers, 1)
         self._light, self._heavy = ThreadPoolExecutor(cores), ThreadPoolExecutor(_HEAVY_THREADS)
         self._running: set[Event] = set()
+        self._cores, self._session_jobs = cores, 0
+        self._job_seconds = deque([0.05], maxlen=20)  # The latest, and at first a wary guess.
         self._heavy_uploads: list[int] = []
         self._reserved: list[int] = []
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
@@ -99,9 +104,20 @@ class Capacity:
             if cost > _LIGHT_BYTES:
                 raise LimitError("the frame is too large: send 640x480 to 1920x1080 pixels")
             with self._light_bytes.taking(cost + _NETWORK_BYTES):
-                return work()
+                started, outcome = time.monotonic(), work()
+            self._job_seconds.append(time.monotonic() - started)
+            return outcome
 
-        return await self._on_thread(self._light, within_budget)
+        self._session_jobs += 1
+        try:
+            return await self._on_thread(self._light, within_budget)
+        finally:
+            self._session_jobs -= 1
+
+    @property
+    def frame_wait(self) -> float:
+        """About how many seconds a frame would now wait behind other sessions' frames."""
+        return self._session_jobs // self._cores * fmean(self._job_seconds.copy())
 
     def close(self) -> None:
         """This blocks the event loop, so it cannot rely on cancelled tasks to stop their work."""

@@ -31,6 +31,7 @@ NEED_A_STORE = "sessions are off: with several workers they need --store redis:/
 MAX_FRAME_BYTES = 1_000_000
 _MAX_OPTIONS_BYTES = 10_000
 _MAX_UPLOADS = 4  # At once with one token, so that no browser can take every place.
+_MAX_FRAME_WAIT = 0.08  # Seconds. A session needs five answers a second.
 
 
 def open_store(settings: Settings, max_bytes: int) -> Store | None:
@@ -113,6 +114,9 @@ def session_routes(
         if ticket.frames >= settings.max_frames:
             raise HTTPException(410, f"the session has had its {settings.max_frames} frames")
         same_model(ticket)
+        # Sharing the cores among too many would fail them all, so newcomers wait.
+        if not ticket.frames and capacity.frame_wait > _MAX_FRAME_WAIT:
+            raise busy("too many sessions are running: send the first frame again")
         with upload_place(id), admission.place(request):
             frame = await admission.body(request, MAX_FRAME_BYTES)
             if not frame.startswith(b"\xff\xd8\xff"):
