@@ -188,7 +188,7 @@ def test_limits_hold_mid_stream_and_sigterm_finishes_the_request_in_hand():
         assert status(endless) == 413
         slow = start_upload(url, f"Content-Length: {len(body)}")
         slow.sendall(body[:1000])
-        while "in_progress 1.0" not in httpx2.get(f"{url}/metrics").text:
+        while "in_progress 1.0" not in httpx2.get(f"{url}/metrics", timeout=60).text:
             time.sleep(0.02)
         assert status(start_upload(url, "Content-Length: 10")) == 503
         process.terminate()

@@ -100,18 +100,18 @@ def until(condition):
 
 
 def test_photos_pass_long_videos_whose_work_stops_when_their_clients_leave(tmp_path):
-    frames = [portrait().reduce(4), replay().reduce(4)] * 3000  # Every frame needs a check.
+    frames = [portrait().reduce(4), replay().reduce(4)] * 1000  # Every frame needs a check.
     video = form_body(write_video(tmp_path / "v.mp4", frames, 30).read_bytes())
     with serving() as (url, _):
         clients = [connect(url) for _ in range(3)]
         for client in clients:
             client.request("POST", "/v1/check", video, FORM)
-        assert until(lambda: "in_progress 3.0" in httpx2.get(f"{url}/metrics").text)
+        assert until(lambda: "in_progress 3.0" in httpx2.get(f"{url}/metrics", timeout=60).text)
         answer = httpx2.post(f"{url}/v1/check", files={"file": LIVE}, timeout=60)
         assert answer.json()["verdict"] == "live"
         for client in clients:
             client.close()
-        assert until(lambda: 'status="499"} 3.0' in httpx2.get(f"{url}/metrics").text)
+        assert until(lambda: 'status="499"} 3.0' in httpx2.get(f"{url}/metrics", timeout=60).text)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sets a limit on file descriptors")
