@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from changes import BOXES, FRAMINGS, NEVER_LIVE, STEADY, STILL_ATTACK, STILL_LIVE, Change
+from changes import BOXES, FRAMINGS, NEVER_LIVE, STEADY, STILL_ATTACK, STILL_LIVE, Change, poster
 from common import corpus_rows, row, share
 from finding import finder
 
@@ -127,6 +127,8 @@ def under_changes(corpus: Path, checker: Checker, split: str, count: int) -> Non
     for name, change in STILL_LIVE.items():
         results = changed(checker, lives, change)
         row(f"live, {name}", share([not result for result in results]), reasons(results))
+    beside = [result.faces[:1] or [False] for result in changed(checker, lives, poster)]
+    row("live, beside a poster: the largest face", share([not face for (face,) in beside]))
     for kind, rows, changes in ("live", people, NEVER_LIVE), ("attacks", attacks, STILL_ATTACK):
         for name, change in changes.items():
             row(

@@ -6,7 +6,7 @@ import numpy as np
 from common import jpeg
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from unspoof import Box
+from unspoof import EXAMPLE, Box
 from unspoof.scoring.degrade import add_noise
 from unspoof.synthetic.close_attacks import close_attack
 from unspoof.synthetic.scene import Scene
@@ -44,6 +44,18 @@ def door_frame(image: Image.Image, face: Box) -> Image.Image:
     wood = [(60, 40, 25), (235, 235, 230), (20, 20, 20)][rng.integers(3)]
     outline = left, top, right, 2 * image.height
     ImageDraw.Draw(image).rectangle(outline, outline=wood, width=round(face.w / 7))
+    return image
+
+
+def poster(image: Image.Image, face: Box) -> Image.Image:
+    """A framed portrait on the roomier side, with a face of about half the person's."""
+    side = round(1.3 * face.h)
+    with Image.open(EXAMPLE) as example:
+        framed = ImageOps.expand(example.crop((90, 0, 370, 280)).resize((side, side)), side // 20)
+    right = face.centre[0] < image.width / 2
+    left = face.x + 1.35 * face.w if right else face.x - 0.35 * face.w - framed.width
+    image = image.copy()
+    image.paste(framed, (round(left), round(face.y - 0.4 * face.h)))
     return image
 
 

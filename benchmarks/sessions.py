@@ -28,7 +28,7 @@ from unspoof.media.video import Video
 
 DELAY = 0.3
 _GOALS = {"turn_left": (1, 0), "turn_right": (-1, 0), "look_up": (0, 1), "look_down": (0, -1)}
-_DEGREES, _DEGREES_A_SECOND = 32, 50
+_DEGREES, _DEGREES_A_SECOND = 45, 50
 # From the prompt in force and the time, to the picture that the camera then gives.
 Camera = Callable[[str, float], Image.Image]
 
@@ -93,7 +93,7 @@ def read_clips(corpus: Path, splits: list[str]) -> Iterator[Clip]:
 
 
 def willing(clip: Clip) -> Callable[[str, float], int]:
-    """Turns toward each prompt at a steady rate, through the clip's frames nearest in pose."""
+    """Turns at a steady rate until the prompt changes, through the frames nearest in pose."""
     pose, at, last = clip.poses[clip.rest].copy(), clip.rest, 0.0
 
     def frame(prompt: str, time: float) -> int:

@@ -22,7 +22,8 @@ for resolution in highest lowest-direct; do
     echo "== $resolution"
     python3 -m venv "$resolution"
     "$uv" pip install -q --python "$resolution/bin/python" --resolution "$resolution" \
-        -r source/pyproject.toml --extra heic --extra video --extra serve --extra report
+        -r source/pyproject.toml --extra heic --extra video --extra serve --extra report \
+        --extra redis --extra camera --extra cuda
     "$uv" pip install -q --python "$resolution/bin/python" --no-deps ./source
     PYTHONPATH=source/tests "$resolution/bin/python" source/scripts/use_install.py
 done

@@ -70,8 +70,6 @@ def main(corpus: Path) -> None:
     tables["finder"] = finder_rows(faces, read_manifest(corpus / "samples.csv"))
     for name, rows in tables.items():
         write_manifest(rows, corpus / f"{name}.csv")
-        # For measuring the recipe on a kind of attack that it never saw.
-        write_manifest([s for s in rows if s.source != "nuaa"], corpus / f"{name}_no_nuaa.csv")
         # The dev rows only set the threshold, which needs attacks that these sources lack.
         clean = [s for s in rows if s.source in COMMERCIAL or s.split == "dev"]
         write_manifest(clean, corpus / f"{name}_commercial.csv")

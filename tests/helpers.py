@@ -47,6 +47,13 @@ def side_by_side(left, right):
     return both
 
 
+def with_a_screen(image):
+    """A wider view of the room, with a smaller face on a screen to the right."""
+    wide = Image.fromarray(np.pad(np.asarray(image), ((0, 0), (0, 200), (0, 0)), "symmetric"))
+    wide.paste(replay().crop((200, 40, 440, 460)).resize((168, 294)), (600, 40))
+    return wide
+
+
 def encoded(image, format="JPEG", **options):
     buffer = io.BytesIO()
     image.save(buffer, format, **({"quality": 92} | options))

@@ -17,6 +17,7 @@ _EXTRA_MODULES = {
     "redis": ("redis",),
     "report": ("matplotlib", "jinja2"),
     "train": ("torch", "torchvision", "timm", "lightning", "onnx", "onnxscript", "pydantic"),
+    "cuda": ("onnx",),
     "ray": ("ray",),
 }
 

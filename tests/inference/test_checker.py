@@ -22,7 +22,7 @@ from unspoof.inference.targets import choose_thresholds
 from unspoof.inference.verdicts import combine
 
 
-@pytest.mark.parametrize("model", ["default", "fast"])
+@pytest.mark.parametrize("model", ["default", "fast", "tiny"])
 def test_shipped_models_tell_the_portrait_from_its_replay(model):
     checker = Checker(model)
     assert checker.check(unspoof.EXAMPLE).verdict == "live"
@@ -171,7 +171,7 @@ def test_a_picture_of_any_shape_can_be_explained(checker):
     ],
 )
 def test_a_damaged_model_folder_is_refused(tmp_path, change, cause):
-    folder = shutil.copytree(find_model("fast"), tmp_path / "model")
+    folder = shutil.copytree(find_model("tiny"), tmp_path / "model")
     ModelSpec.read(folder).write(folder)
     spec = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(spec | change))

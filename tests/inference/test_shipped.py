@@ -53,8 +53,12 @@ def test_logits_and_boxes_are_the_stored_ones(model):
         ("default", "webcam", "live", 0.04),
         ("default", "webcam", "attack", 0.04),
         ("default", "nuaa", "attack", 0.02),
-        ("fast", "webcam", "live", 0.1),
-        ("fast", "webcam", "attack", 0.1),
+        ("default", "room", "live", 0.02),
+        ("default", "celeba_spoof", "attack", 0.06),
+        ("fast", "webcam", "live", 0.05),
+        ("fast", "webcam", "attack", 0.04),
+        ("tiny", "webcam", "live", 0.1),
+        ("tiny", "webcam", "attack", 0.1),
     ],
 )
 def test_dev_errors_stay_under_their_ceiling(model, source, label, ceiling):

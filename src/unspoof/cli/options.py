@@ -11,7 +11,7 @@ from unspoof.inference.runtime import Device
 
 PATH = PathType(path_type=Path)
 
-model = option("--model", default="default", help="default, fast or a model folder.")
+model = option("--model", default="default", help="default, fast, tiny or a model folder.")
 faces = option(
     "--faces",
     type=Choice(get_args(Faces)),

@@ -26,9 +26,9 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     preset = click.option(
         "--preset",
         default="default",
-        help="default, paper, noisy-student, fast, face-finder or landmarks.",
+        help="default, paper, noisy-student, fast, tiny, face-finder or landmarks.",
     )
-    init = click.option("--init", help="Continue from default, fast, a run or a model folder.")
+    init = click.option("--init", help="Continue from a shipped model, a run or a model folder.")
     return preset(init(_config(_pairs(command))))
 
 

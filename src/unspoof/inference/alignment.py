@@ -21,7 +21,7 @@ _ARCFACE = 0.5 + np.array(
         [70.7299, 92.2041],
     ]
 )
-_KEPT_SIDE = 224
+_KEPT_SIDE = 256
 _MAX_SIZE = 1024
 
 
@@ -34,7 +34,7 @@ class FaceCrop:
 
     @classmethod
     def of(cls, image: Image.Image, face: Box, landmarks: Points) -> "FaceCrop":
-        side = 1.6 * max(face.w, face.h)
+        side = 1.9 * max(face.w, face.h)
         window = Box(face.centre[0] - side / 2, face.centre[1] - side / 2, side, side)
         window = window.rounded().clipped(image.size)
         factor = max(int(side // _KEPT_SIDE), 1)

@@ -21,7 +21,7 @@ from unspoof.media.sources import is_encoded, is_video, rereadable, source_name
 class Checker:
     """Judges photos and videos with one model. Make one and share it between threads.
 
-    `model` is "default", "fast" or a model folder. `faces="largest"` judges the largest face
+    `model` is "default", "fast", "tiny" or a folder. `faces="largest"` judges the largest face
     alone. `threshold` is the lowest live score, from 0.5 to 1; a target error rate instead moves
     it to where the model's held-out photos met that. `gates=False` skips the quality gates and
     trusts given boxes, for research on cropped data. `threads` is how many one check may use.

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from unspoof.errors import UnspoofError
 from unspoof.file_names import GRAPH_FILE
+from unspoof.inference.batching import Batcher
 from unspoof.inference.crop import View
 from unspoof.inference.runtime import Device, open_session
-from unspoof.inference.spec import ModelSpec
+from unspoof.inference.spec import ModelSpec, model_file
 
 Floats = NDArray[np.float32]
 
@@ -17,13 +18,17 @@ Floats = NDArray[np.float32]
 class ClassifierGraph:
     def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
         self._spec = spec
-        self._session = open_session(folder / GRAPH_FILE, threads, device)
+        # A processor gains nothing from batches, and a graph whose axes are all fixed is quicker.
+        axes = {"size": spec.crop.size} | ({} if device == "cuda" else {"batch": 1})
+        self._session = open_session(model_file(folder, GRAPH_FILE), threads, device, **axes)
         shapes = {item.name: item.shape for item in self._session.get_inputs()}
-        pixels = [1, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
+        batch = "batch" if shapes.get("face") == ["batch", 4] else 1
+        self._batcher = Batcher(self._run_many) if batch == "batch" else None
+        pixels = [batch, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
         widths = {len(head.weights) for head in (*spec.heads, spec.face_head) if head}
         # A graph from format 1 takes its one head as a vector.
         heads = {"heads": [len(spec.heads), *widths]} if "heads" in shapes else {"head": [*widths]}
-        if shapes != {"pixels": pixels, "face": [1, 4], **heads} or (
+        if shapes != {"pixels": pixels, "face": [batch, 4], **heads} or (
             "head" in shapes and len(spec.heads) > 1
         ):
             raise UnspoofError(f"the graph and the description in {folder} do not belong together")
@@ -37,9 +42,18 @@ class ClassifierGraph:
         return self.run(view.pixels(), np.array(view.face, np.float32))
 
     def run(self, pixels: NDArray[np.uint8], face: Floats) -> tuple[Floats, Floats]:
-        inputs = {"pixels": pixels[None], "face": face[None], **self._heads}
-        embedding, evidence = self._session.run(["embedding", "evidence"], inputs)
-        return embedding[0], evidence.reshape(-1, *evidence.shape[-2:])
+        return (
+            self._batcher((pixels, face)) if self._batcher else self._run_many([(pixels, face)])[0]
+        )
+
+    def _run_many(
+        self, crops: list[tuple[NDArray[np.uint8], Floats]]
+    ) -> list[tuple[Floats, Floats]]:
+        pixels, faces = map(np.stack, zip(*crops, strict=True))
+        inputs = {"pixels": pixels, "face": faces, **self._heads}
+        embeddings, evidence = self._session.run(["embedding", "evidence"], inputs)
+        evidence = evidence.reshape(len(crops), -1, *evidence.shape[-2:])
+        return list(zip(embeddings, evidence, strict=True))
 
     def logits(self, embedding: Floats) -> NDArray[np.float64]:
         """One for each head."""

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from unspoof.inference.results import HeatMap, Result
+from unspoof.inference.results import HeatMap, Judgement, Result
 from unspoof.media.images import Frame
 
 _COLOURS = {"live": "#15803d", "attack": "#dc2626", "undecided": "#a16207"}
@@ -34,11 +34,17 @@ def draw(frame: Frame, result: Result) -> Image.Image:
     for face in result.faces:
         box, colour = face.box.scaled(scale), _COLOURS[face.verdict]
         pen.rectangle(box.corners, outline=colour, width=3)
-        score = "" if face.score is None else f" {face.score:.2f}"
-        label(f"{face.reason or face.verdict}{score}", box.x, box.y, colour)
+        label(_caption(face), box.x, box.y, colour)
     if not result.faces:
-        label(str(result.reason), 0, 0, _COLOURS["undecided"])
+        label(_caption(result), 0, 0, _COLOURS["undecided"])
     return picture
+
+
+def _caption(judged: Judgement) -> str:
+    """Such as "Attack (screen): 2% live"."""
+    why = judged.attack_type or (judged.reason or "").replace("_", " ")
+    score = "" if judged.score is None or judged.reason else f": {judged.score:.0%} live"
+    return judged.verdict.capitalize() + (f" ({why})" if why else "") + score
 
 
 def _shade(picture: Image.Image, heat_map: HeatMap, scale: float) -> None:

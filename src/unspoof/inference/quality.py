@@ -11,7 +11,8 @@ from unspoof.inference.framing import Framing
 from unspoof.inference.spec import Gates
 from unspoof.media.images import cut_out
 
-_PATCH = 32
+_PATCH, _CELLS = 32, 28
+_WHITE = 245
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,16 @@ def measure_quality(framing: Framing, face: Box, view: View) -> Quality:
 
 def _hues(image: Image.Image) -> float:
     """What is left of the colours after a smooth curve of brightness has explained what it can."""
-    cells = np.asarray(image, np.float32)[::2, ::2]
-    step = max(len(cells) // 14, 1)
-    side = len(cells) // step
-    cells = cells[: side * step, : side * step].reshape(side, step, side, step, 3).mean((1, 3))
-    cells = cells.reshape(-1, 3)
+    step = max(image.width // _CELLS, 1)
+    # Clipping bends the curve, so cells with any white in them are left out.
+    white = Image.fromarray((np.asarray(image) >= _WHITE) * np.uint8(255)).reduce(step)
+    cells = np.asarray(image.reduce(step), np.float64).reshape(-1, 3)
+    cells = cells[np.asarray(white).reshape(-1, 3) @ np.ones(3) == 0]
+    if len(cells) < _CELLS:
+        return 0.0
     chroma, luma = cells[:, ::2] - cells[:, 1:2], cells @ (0.299, 0.587, 0.114)
     powers = np.vander((luma - luma.mean()) / max(luma.std(), 1), 5)
-    residual = chroma - powers @ np.linalg.lstsq(powers, chroma, rcond=None)[0]
+    curve = np.linalg.solve(powers.T @ powers + 1e-6 * np.eye(5), powers.T @ chroma)
+    misses = np.sort(np.hypot(*(chroma - powers @ curve).T))
     # Rounding and compression leave more under a strong tint.
-    return float(residual.std() / (1 + np.abs(chroma).mean() / 20))
+    return float(misses[len(misses) * 4 // 5] / (1 + np.abs(chroma).mean() / 20))

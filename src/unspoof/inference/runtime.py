@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any, Literal
 
-from unspoof.errors import UnspoofError
+from unspoof.errors import UnspoofError, require
 
 if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
     warnings.warn(
@@ -21,9 +21,11 @@ import onnxruntime
 Device = Literal["cpu", "cuda"]
 
 
-def open_session(graph: Path, threads: int = 1, device: Device = "cpu") -> Any:
-    """Load a graph. `threads` is the number that one call may use."""
+def open_session(graph: Path, threads: int = 1, device: Device = "cpu", **axes: int) -> Any:
+    """Load a graph. `threads` is the number that one call may use, and `axes` fixes free ones."""
     options = onnxruntime.SessionOptions()
+    for name, length in axes.items():
+        options.add_free_dimension_override_by_name(name, length)
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # The finder and the classifier take turns: an idle pool must not spin against the busy one.
@@ -37,9 +39,13 @@ def open_session(graph: Path, threads: int = 1, device: Device = "cpu") -> Any:
                 "CUDA needs another build of ONNX Runtime: "
                 "pip uninstall onnxruntime && pip install onnxruntime-gpu"
             )
+        require("cuda", "Running on a GPU")
+        from unspoof.inference.widening import widened
+
         providers.insert(0, "CUDAExecutionProvider")
     try:
-        session = onnxruntime.InferenceSession(str(graph), options, providers=providers)
+        source = widened(graph) if device == "cuda" else str(graph)
+        session = onnxruntime.InferenceSession(source, options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors share no base class.
         raise UnspoofError(f"cannot load {graph}: {str(error).splitlines()[0]}") from error
     if providers[0] not in session.get_providers():

@@ -17,7 +17,7 @@ from unspoof.inference.results import AttackType
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "models"
-SHIPPED_NAMES = ("default", "fast")
+SHIPPED_NAMES = ("default", "fast", "tiny")
 
 Plane = Literal["depth", "ir"]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -66,7 +66,7 @@ class Gates(Part, frozen=True):
     least_contrast: float = 3
     least_sharpness: float = 0.22
     least_colour: float = 0.6
-    least_hues: float = 0.6
+    least_hues: float = 1.0
 
 
 class Thresholds(Part, frozen=True):
@@ -145,7 +145,11 @@ def find_model(model: str | os.PathLike[str]) -> Path:
 
 def model_file(folder: Path, name: str) -> Path:
     """A model's own copy of a file that all models otherwise share."""
-    return folder / name if (folder / name).exists() else SHIPPED / name
+    if (folder / name).exists():
+        return folder / name
+    if name == GRAPH_FILE:  # Heads fit one graph alone, so only a shipped model may borrow one.
+        return (SHIPPED / "default" if folder == SHIPPED / "fast" else folder) / name
+    return SHIPPED / name
 
 
 def model_digest(folder: Path) -> str:

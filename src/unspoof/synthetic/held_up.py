@@ -75,6 +75,34 @@ def add_decoy(live: Scene, other: Scene, rng: Rng) -> Scene:
     return Scene(canvas, live.face)
 
 
+def add_poster(live: Scene, other: Scene, rng: Rng) -> Scene:
+    """A poster or a screen clear of a live face, and nearly as large, in a wider room."""
+    live, screen = live.small(), rng.random() < 0.65
+    photo = _cut_out(other, screen, rng).shrunk(
+        live.face.h * rng.uniform(0.35, 0.95) / other.face.h
+    )
+    shown = recaptured(photo.image, screen, rng) if rng.random() < 0.6 else photo.image
+    medium, _ = on_device(shown, rng) if screen else on_paper(shown, rng)
+    (x, y), (width, _) = live.face.centre, live.image.size
+    x += rng.choice([-1, 1]) * (medium.width / 2 + live.face.w * rng.uniform(0.7, 2.6))
+    left, right = (int(np.clip(over + medium.width * 0.4, 0, width)) for over in (-x, x - width))
+    wider = np.pad(np.asarray(live.image), ((0, 0), (left, right), (0, 0)), "symmetric")
+    canvas, target = Image.fromarray(wider), (x + left, y + live.face.h * rng.uniform(-0.6, 0.4))
+    Placement(Box(0, 0, *medium.size).centre, target, 1, rng.normal(0, 3)).paste(medium, canvas)
+    return Scene(canvas, live.face.moved(left, 0))
+
+
+def add_neighbour(live: Scene, other: Scene, rng: Rng) -> Scene:
+    """Another picture beside a live face's own, as a split screen shows them."""
+    live = live.small()
+    other = other.shrunk(live.image.height / other.image.height)
+    canvas = Image.new("RGB", (live.image.width + other.image.width, live.image.height))
+    left = other.image.width * int(rng.integers(2))
+    canvas.paste(other.image, (0 if left else live.image.width, 0))
+    canvas.paste(live.image, (left, 0))
+    return Scene(canvas, live.face.moved(left, 0), closest=np.inf)
+
+
 def _cut_out(scene: Scene, screen: bool, rng: Rng) -> Scene:
     width = scene.face.w * log_uniform(rng, 1.4, 3.2)
     tall = rng.uniform(1.3, 2.0) if screen else rng.uniform(1.2, 1.5)

@@ -38,7 +38,7 @@ def train(
 ) -> Path:
     """Train, export and calibrate a model, and return its folder. Run it again to resume.
 
-    `init` is a model to continue from (`default`, `fast`, a run or a model folder) or a `pretrain`
+    `init` is a model to continue from (a shipped one, a run or a model folder) or a `pretrain`
     run. Its network replaces that of the settings. A finished run can be given more `epochs`.
     """
     require("train", "Training")

@@ -139,6 +139,7 @@ class PretrainConfig(FaceConfig):
 
 class TrainConfig(FaceConfig):
     init: str | None = None  # A model to continue from: `api.train` fills in its shape.
+    graph: str | None = None  # A model whose graph to fit the heads on, in place of a backbone.
     epochs: int = Field(0, ge=0)  # Of fine-tuning. With none, the backbone stays frozen.
     batch_size: int = Field(12, ge=1)
     lr: float = Field(8e-6, gt=0)
@@ -155,6 +156,9 @@ class TrainConfig(FaceConfig):
     large_screens: float = Field(0.0, ge=0, le=1)  # Of the rest: a whole frame on a screen.
     rooms: float = Field(0.0, ge=0, le=1)  # Share of labelled photos that get another background.
     closest_attack: float = Field(2.2, ge=1)  # The tightest crop of a real attack, in faces.
+    tight_crops: float = Field(
+        0.1, ge=0, le=1
+    )  # Share of each label that is cut close to the face.
     balance: bool = True
     faces: str | None = None  # The face finder's manifest, from which to learn what is no face.
     frozen_statistics: bool = False  # Batch normalisation keeps its pre-trained statistics.
@@ -180,6 +184,8 @@ class TrainConfig(FaceConfig):
             raise ValueError("with probe_images=0 or with rounds, set epochs to 1 or more")
         if self.close_attacks + self.masks + self.filters > 1 + 1e-9:
             raise ValueError("close_attacks, masks and filters are shares, and add up to over 1")
+        if self.graph and (self.epochs or self.init):
+            raise ValueError("a graph stays as it is: leave out epochs and init, or use init alone")
         if self.teacher and not self.rounds:
             raise ValueError("a teacher needs rounds of 1 or more")
         return self
@@ -188,7 +194,7 @@ class TrainConfig(FaceConfig):
 # The values of the settings that a run saved in format 1 lacks.
 _FORMAT_1_CROP: dict[str, Any] = {"crop_aspect": 4 / 3}
 ONE_HEAD = _FORMAT_1_CROP | {"families": False, "closest_attack": 1.1}
-ONE_HEAD |= {"close_attacks": 0, "masks": 0, "filters": 0}
+ONE_HEAD |= {"close_attacks": 0, "masks": 0, "filters": 0, "tight_crops": 0}
 FINE_TUNED = ONE_HEAD | {"crop_scale": 4, "epochs": 5, "probe_images": 3600}
 
 # Each preset lists only how it differs from its class's defaults.
@@ -210,7 +216,8 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
         | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
         | {"drop_path": 0.2, "label_smoothing": 0.1, "rounds": 3},
     ),
-    "fast": (
+    "fast": (TrainConfig, {"size": 112, "working_side": 240, "thorough_finder": False}),
+    "tiny": (
         TrainConfig,
         FINE_TUNED
         | {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k", "size": 128, "batch_size": 32}

@@ -11,6 +11,7 @@ FAMILIES: dict[str, AttackType] = {
     "mask": "mask",
     "artwork": "artwork",
     "filter": "artwork",
+    "tight": "screen",  # A real screen or print, cut so close that no edge shows.
 }
 _WORDS = {
     "mask": ("mask", "3d", "silicon", "latex", "mannequin"),

@@ -18,9 +18,10 @@ from unspoof.training.config import (
 from unspoof.training.datasets.splits import Splits, supervised_rows, train_rows, with_dev
 from unspoof.training.engine.loop import check_launcher
 from unspoof.training.engine.run_folder import make_once, open_run
-from unspoof.training.export.model_folder import export_model
+from unspoof.training.export.model_folder import FittedModel, draft_spec, export_model
 from unspoof.training.methods.dino import pretrain_backbone
 from unspoof.training.methods.finder import train_finder
+from unspoof.training.methods.graph_probe import probe_graph
 from unspoof.training.methods.landmarks import train_landmarks
 from unspoof.training.methods.noisy_student import make_pseudo_labels
 from unspoof.training.methods.supervised import train_classifier
@@ -81,6 +82,11 @@ def _train_stage(
     stage: Path,
     run: Path,
 ) -> None:
+    if config.graph:
+        weight, bias, facts = probe_graph(config, rows, faces, stage)
+        draft = draft_spec(weight, bias, config, rows, facts)
+        make_once(stage / SPEC_FILE, lambda: FittedModel(draft, config, rows, stage).write())
+        return
     pseudo_labels = make_pseudo_labels(teacher, rows.unlabelled, config, stage) if teacher else []
     network = train_classifier(config, rows, stage, faces, pseudo_labels)
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from heads import head, obey, photo, toward
-from helpers import encoded, handheld, portrait, replay, scenery
+from helpers import encoded, handheld, portrait, replay, scenery, with_a_screen
 from PIL import Image, ImageEnhance, ImageOps
 
 import unspoof
@@ -70,12 +70,14 @@ def test_a_person_who_does_not_move_is_nudged_and_then_too_slow(checker):
 @pytest.mark.parametrize("radius", [np.inf, 110])
 def test_a_tipped_or_bent_photo_makes_no_move(checker, radius):
     session = checker.session(1)
-    step = None
+    step, asked = None, set()
     for number, tip in enumerate([0] * 6 + [15, 30, 40, 40, 50, 50, 58, 58]):
         side = -1 if step and step.prompt == "turn_right" else 1
         shown = photo(head(seed=number), (328, 203), side * tip, 0, radius)
         step = session.update(shown, number / 4)
-    assert step.prompt in ("turn_left", "turn_right") and session.result is None
+        asked.add(step.prompt)
+    assert asked & {"turn_left", "turn_right"} and not session._state.evidence.proven
+    assert not session.result
 
 
 @pytest.mark.parametrize("prompts", [0, 2])
@@ -102,15 +104,9 @@ def test_poor_light_gets_a_hint_and_can_be_mended(checker):
 
 
 def test_a_poster_behind_does_not_count(checker):
-    def with_poster(image, number):
-        wide = Image.new("RGB", (860, 480), "#bbb")
-        wide.paste(image)
-        wide.paste(replay().resize((320, 240)).crop((60, 0, 280, 240)), (640, 20))
-        return wide
-
     session = checker.session(1)
-    assert len(checker.check(with_poster(head(), 0)).faces) == 2
-    play(session, with_poster)
+    assert len(checker.check(with_a_screen(head())).faces) == 2
+    play(session, lambda image, number: with_a_screen(image))
     assert session.result and session.result.faces[0].box.x < 400
 
 

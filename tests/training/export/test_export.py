@@ -23,9 +23,9 @@ def test_rounding_keeps_to_seven_bits_and_beats_nearest():
     assert errors[0] < 0.7 * errors[1]
 
 
-def test_the_fast_preset_keeps_its_statistics_and_halves_its_graph(data, tmp_path):
+def test_the_tiny_preset_keeps_its_statistics_and_halves_its_graph(data, tmp_path):
     settings = CNN | {"rounds": 0, "teacher": None, "probe_images": 96, "lr": 1e-4, "simulate": 0}
-    model = api.train(data, tmp_path / "run", "fast", **settings)
+    model = api.train(data, tmp_path / "run", "tiny", **settings)
     means = [value for name, value in weights(model).items() if name.endswith("running_mean")]
     assert means and not any(mean.any() for mean in means)
     training = json.loads((model / "model.json").read_text())["training"]

@@ -28,7 +28,7 @@ def model_files_of(run, folder):
     return folder
 
 
-@pytest.mark.parametrize("name", ["default", "fast"])
+@pytest.mark.parametrize("name", ["default", "fast", "tiny"])
 def test_a_shipped_model_is_read_back_from_its_own_files(name, caplog):
     caplog.set_level("INFO", "unspoof")
     network, spec = continued(name), ModelSpec.read(find_model(name))

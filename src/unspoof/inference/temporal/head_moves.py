@@ -10,8 +10,12 @@ from unspoof.media.warp import Points
 Move = Literal["turn_left", "turn_right", "look_up", "look_down"]
 MOVES: tuple[Move, ...] = get_args(Move)
 
-# Chosen on dev clips: about 24 degrees to the side, and 20 up or down.
-_TURN, _NOD = 0.24, 0.18
+# Chosen on dev clips: about 25 degrees to the side, and 20 up or down.
+_TURN, _NOD = 0.225, 0.16
+_TURN_DISCOUNT, _NOD_DISCOUNT = (
+    0.8,
+    0.3,
+)  # A head that looks up is foreshortened much as a photo is.
 _CENTRED = 0.14
 _ASYMMETRY = 0.06  # How far off centre a nose may be when its owner looks ahead.
 
@@ -41,13 +45,13 @@ def move_made(shape: Shape, rest: Shape) -> Move | None:
     """The move from `rest` that a shape shows, if any.
 
     A bent photo has some depth too, but must be tipped much further than a head to shift its nose
-    as far. So what the face has narrowed by is taken off the shift.
+    as far. So part of what the face has narrowed by is taken off the shift.
     """
     across, down, widened = (now - then for now, then in zip(shape, rest, strict=True))
     side = math.copysign(1, across)
     # From the true middle too, so that starting off to one side gains nothing.
-    turn = min(abs(across), side * shape.across + _ASYMMETRY) - max(-widened, 0)
+    turn = min(abs(across), side * shape.across + _ASYMMETRY) - _TURN_DISCOUNT * max(-widened, 0)
     if abs(across) / _TURN >= abs(down) / _NOD:
         return None if turn < _TURN else "turn_left" if side > 0 else "turn_right"
-    nod = abs(down) - max(widened, 0)
+    nod = abs(down) - _NOD_DISCOUNT * max(widened, 0)
     return None if nod < _NOD else "look_down" if down > 0 else "look_up"

@@ -34,7 +34,7 @@ _MAX_GAP, _MAX_RESTARTS = 1.5, 2  # A face that is gone for longer starts the ch
 _MAX_FROZEN_SECONDS = 2.0
 _JUDGING_SECONDS = 0.2, 0.7  # Between the frames that the classifier sees by chance.
 _MAX_YAW, _MAX_PITCH = 16, 24  # Of a frontal face. A laptop's camera looks up at it.
-_STEADY = 0.1
+_MIN_LIKENESS = 0.48  # Lower than a stream's, as the head turns between judged frames.
 # The seconds and the judged frames of the steady look, before a challenge and in place of one.
 _FIRST_LOOK, _PASSIVE_LOOK = (0.6, 2), (2.0, 5)
 
@@ -190,7 +190,8 @@ class Session:
         else:
             if judged is not None:
                 attempt.embedding = embedding.tobytes()
-                self._record(judged, frontal, lambda: frame if frame.scale == 1 else full_size())
+                ahead = frontal and (not challenge or shape.is_near(challenge.rest))
+                self._record(judged, ahead, lambda: frame if frame.scale == 1 else full_size())
             if challenge:
                 return self._challenge(challenge, shape, seconds)
             counts = judged is not None and (changed or state.prompts > 0)
@@ -218,7 +219,9 @@ class Session:
 
     def _is_same_face(self, embedding: np.typing.NDArray[np.float32], frontal: bool) -> bool:
         earlier = self._state.attempt.embedding, self._state.anchor * frontal
-        return all(is_alike(np.frombuffer(e, np.float32), embedding) for e in earlier if e)
+        return all(
+            is_alike(np.frombuffer(e, np.float32), embedding, _MIN_LIKENESS) for e in earlier if e
+        )
 
     def _note_change(self, snapshot: Snapshot, seconds: float) -> bool:
         state = self._state
@@ -244,7 +247,7 @@ class Session:
     ) -> str | None:
         """Wait for a steady look at the camera, which is then the pose that moves start from."""
         state, attempt = self._state, self._state.attempt
-        steady = shape and attempt.look and shape.is_near(attempt.look[-1], _STEADY)
+        steady = shape and attempt.look and shape.is_near(attempt.look[0])
         if not (steady and (carries_on or state.prompts)):
             attempt.look, attempt.look_seconds, attempt.look_judged, seconds = [], 0, 0, 0
         if shape is None:

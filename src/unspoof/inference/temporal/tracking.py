@@ -12,7 +12,7 @@ from unspoof.inference.temporal.policies import max_gap
 from unspoof.inference.verdicts import Prediction
 
 _MIN_OVERLAP = 0.2
-# Cosine of embeddings. On dev, neighbouring frames gave 0.77 or more, and two faces 0.53 at most.
+# Cosine of embeddings. On dev, neighbouring frames gave 0.68 or more, and two rooms 0.44 at most.
 _MIN_LIKENESS = 0.6
 
 

@@ -1,6 +1,7 @@
 """The classifier's training examples: which row comes next, and how it is shown."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,12 +10,15 @@ from PIL import Image
 
 from unspoof.data.manifest import LABELS, Sample
 from unspoof.errors import MediaError
+from unspoof.geometry import window_on
 from unspoof.inference.crop import View
 from unspoof.synthetic.backgrounds import add_door_frame, add_medical_mask, change_room
 from unspoof.synthetic.close_attacks import close_attack
 from unspoof.synthetic.filters import filtered
 from unspoof.synthetic.held_up import (
     add_decoy,
+    add_neighbour,
+    add_poster,
     full_screen_attack,
     held_up_attack,
     large_screen_attack,
@@ -32,6 +36,8 @@ from unspoof.training.families import FAMILIES, family_of
 _NO_FACE_SHARE = 0.08
 _FULL_SCREEN_SHARE = 0.25  # Of synthetic attacks.
 _MAX_SHARE_TO_MOVE = 0.3  # A tighter crop has no room to change.
+
+_CUT_TIGHT = ("", "screen", "print")  # Live faces, and these families.
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +79,11 @@ class ClassifierExamples:
             sample = self._labelled[int(rng.integers(len(self._labelled)))]
         # There is no depth or infrared for what is drawn.
         chance, doubt = rng.random() if not config.planes else 1, config.label_smoothing / 2
+        family = family_of(sample.species) if sample.label == "attack" else ""
+        # Only a real screen or print leaves its trace in the face itself.
+        if max(1 - config.tight_crops, config.simulate) < chance < 1 and family in _CUT_TIGHT:
+            scene = _tight(self._read(sample, rng), bool(family), rng)
+            return self._example(scene, doubt if family else 1 - doubt, rng, family and "tight")
         if sample.label == "live":
             return self._example(self._live(sample, chance, rng), 1 - doubt, rng)
         scene, family = self._attack(sample, chance, rng)
@@ -87,7 +98,14 @@ class ClassifierExamples:
             return add_decoy(scene, self._read(self._people.draw(rng), rng), rng)
         if (chance := chance - 0.6 * close) < 0:
             return add_door_frame(scene, rng)
-        return add_medical_mask(scene, rng) if chance < 0.2 * masks else scene
+        if (chance := chance - 0.2 * masks) < 0:
+            return add_medical_mask(scene, rng)
+        if (chance := chance - 0.6 * close) < 0:
+            return add_poster(scene, self._read(self._people.draw(rng), rng), rng)
+        # An edge that is close to the face is still a sign of a print.
+        if chance < 0.3 * close and scene.image.width > 3 * scene.face.w:
+            return add_neighbour(scene, self._held_up_attack(rng)[0], rng)
+        return scene
 
     def _attack(self, sample: Sample, chance: float, rng: Rng) -> tuple[Scene, str]:
         """The row, or for the set share a synthetic attack in its place, with its family."""
@@ -155,6 +173,15 @@ class ClassifierExamples:
         config = self._config
         view = RECIPES[config.augment](scene, config.crop, rng)
         return as_example(view, target, family)
+
+
+def _tight(scene: Scene, attack: bool, rng: Rng) -> Scene:
+    """A square round the face. The `too_close` gate turns away attacks that are cut closer."""
+    side = max(scene.face[2:]) * rng.uniform(1.25 if attack else 1, 2)
+    width, height = (min(side, own) for own in scene.image.size)
+    return replace(
+        scene.part(window_on(scene.face, width, height, scene.image.size)), closest=math.inf
+    )
 
 
 def as_example(view: View, target: float | None, family: str = "") -> Example:

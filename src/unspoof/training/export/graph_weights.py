@@ -56,6 +56,8 @@ class GraphWeights:
             fused_bias = layer[1] if kind is nn.Conv2d and module.bias is None else None
         if is_plain_transformer(network.backbone):
             self._copy_tokens(network.backbone)
+        if (positions := named.get("backbone.patch_embed.positions")) is not None:
+            _resample_into(network.backbone.pos_embed, positions)
 
     def _layers(self) -> Iterator[tuple[type, Layer]]:
         for node in self._graph:
@@ -101,6 +103,12 @@ def _constant(value: ir.Value | None) -> Tensor | None:
         return _constant(node.inputs[0])
     stored = value.const_value
     return None if stored is None else torch.tensor(stored.numpy(), dtype=torch.float32)
+
+
+def _resample_into(target: Tensor, grid: Tensor) -> None:
+    """As a graph that takes any size does."""
+    grid = nn.functional.interpolate(grid, round(target.shape[1] ** 0.5), mode="bicubic")
+    target.copy_(grid.flatten(2).transpose(1, 2))
 
 
 def _operand(node: ir.Node | None, operator: str) -> Tensor | None:

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,9 @@ def write_graph(
     file: Path,
     dynamic_shapes: Any = None,
     half: bool = False,
+    axes: Mapping[str, Sequence[int | str]] | None = None,
 ) -> None:
+    """`axes` gives inputs' shapes with names for the free axes, by which a runtime can fix them."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -37,12 +40,23 @@ def write_graph(
             verbose=False,
         )
     assert program is not None
+    if axes:
+        _name_axes(program.model.graph, axes)
     if half:
         _store_as_half(program.model.graph)
     # Stack traces in the metadata would carry the trainer's paths into the model.
     ClearMetadataAndDocStringPass()(program.model)
     with atomic(file) as scratch:
         program.save(scratch, external_data=False)
+
+
+def _name_axes(graph: ir.Graph, axes: Mapping[str, Sequence[int | str]]) -> None:
+    for value in graph.inputs:
+        if named := axes.get(value.name or ""):
+            value.shape = ir.Shape(named)
+    for node in graph:  # The runtime works these out again, from the axes that it fixes.
+        for value in node.outputs:
+            value.shape = value.shape and ir.Shape([None] * value.shape.rank())
 
 
 def _store_as_half(graph: ir.Graph) -> None:

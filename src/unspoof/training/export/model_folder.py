@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from msgspec import structs
-from torch.utils.data import default_collate
+from torch import Tensor
 
 from unspoof.calibration.statistics import Statistics
 from unspoof.calibration.thresholds import default_thresholds, error_curve, fit_calibration
@@ -30,12 +29,11 @@ from unspoof.training.datasets.classifier import ClassifierExamples
 from unspoof.training.datasets.draws import Draws
 from unspoof.training.datasets.sampling import read_frame
 from unspoof.training.datasets.splits import Splits
-from unspoof.training.export.graphs import write_graph
+from unspoof.training.export.classifier_graph import write_classifier
 from unspoof.training.export.parity import MIN_AGREEMENT, agreement
-from unspoof.training.export.quantize import quantized
 from unspoof.training.families import FAMILIES
 from unspoof.training.models.backbones import has_standard_blocks
-from unspoof.training.models.classifier import Classifier, Exported
+from unspoof.training.models.classifier import Classifier
 
 _QUANTIZING_IMAGES = 64
 # Rounded weights change a rare verdict, while a fault in a float graph shows on any crop.
@@ -47,68 +45,73 @@ log = logging.getLogger(__name__)
 
 def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder: Path) -> None:
     """Write the model files. Every figure in them comes from the exported graph."""
-    draft = _draft_spec(network, config, rows)
-    examples = Draws(ClassifierExamples(config, rows.labelled), config.seed + 2**33)
+    facts = {"backbone": config.backbone, "as_pretrained": config.as_pretrained}
+    draft = draft_spec(
+        network.head.weight, network.head.bias, config, rows, facts | {"depths": network.depths}
+    )
     smaller = "8-bit" if has_standard_blocks(network.backbone) else "16-bit"
     for weights in (smaller, "float") if config.quantize else ("float",):
         log.info("exporting the graph with %s weights", weights)
-        _write_graph(
-            network, examples, min(len(rows.labelled), _QUANTIZING_IMAGES), weights, folder
+        count = min(len(rows.labelled), _QUANTIZING_IMAGES)
+        write_classifier(network, _examples(config, rows), count, weights, folder / GRAPH_FILE)
+        model = FittedModel(draft, config, rows, folder)
+        agreed = agreement(
+            network, model.predictor, model.spec, config, rows.dev, _PARITY_IMAGES[weights]
         )
-        predictor = Predictor(folder, draft, threads=1)
-        photos = _read_dev(predictor, config, rows.dev)
-        spec = _fitted(draft, config, rows.dev, photos)
-        agreed = agreement(network, predictor, spec, config, rows.dev, _PARITY_IMAGES[weights])
         log.info("the graph gives PyTorch's verdict on %.2f%% of dev", 100 * agreed)
         if agreed >= MIN_AGREEMENT:
-            break
-    else:
-        raise UnspoofError(f"the exported graph matches PyTorch on only {agreed:.1%} of dev")
-    results = (
-        Result("error", None, faces) if isinstance(faces, str) else judge_faces(faces, spec)
-        for faces in photos
-    )
-    answers = [[answer_cells(result)] for result in results]
-    _statistics(predictor, examples, _statistics_images(config, len(rows.labelled))).write(folder)
-    log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
-    spec.training.update(weights=weights, agreement=agreed)
-    spec.write(folder)
-    write_scores(folder / DEV_SCORES_FILE, rows.dev, answers, model_name(folder))
+            model.spec.training.update(weights=weights, agreement=agreed)
+            return model.write()
+    raise UnspoofError(f"the exported graph matches PyTorch on only {agreed:.1%} of dev")
 
 
-def _draft_spec(network: Classifier, config: TrainConfig, rows: Splits) -> ModelSpec:
+class FittedModel:
+    """The graph in `folder` under a draft's heads, with its calibration and thresholds from dev."""
+
+    def __init__(self, draft: ModelSpec, config: TrainConfig, rows: Splits, folder: Path) -> None:
+        self._config, self._rows, self._folder = config, rows, folder
+        self.predictor = Predictor(folder, draft, threads=1)
+        self._photos = _read_dev(self.predictor, config, rows.dev)
+        self.spec = _fitted(draft, config, rows.dev, self._photos)
+
+    def write(self) -> None:
+        spec, config, rows, folder = self.spec, self._config, self._rows, self._folder
+        results = (
+            Result("error", None, faces) if isinstance(faces, str) else judge_faces(faces, spec)
+            for faces in self._photos
+        )
+        answers = [[answer_cells(result)] for result in results]
+        count = _statistics_images(config, len(rows.labelled))
+        _statistics(self.predictor, _examples(config, rows), count).write(folder)
+        log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
+        spec.write(folder)
+        write_scores(folder / DEV_SCORES_FILE, rows.dev, answers, model_name(folder))
+
+
+def draft_spec(
+    weight: Tensor, bias: Tensor, config: TrainConfig, rows: Splits, facts: dict[str, Any]
+) -> ModelSpec:
+    """The last of the heads tells a face from anything else."""
     types = FAMILIES.values() if config.families else [None]
     *heads, face = (
-        Head(weights=tuple(float(f"{w:.6g}") for w in weights), bias=bias, attack_type=kind)
-        for weights, bias, kind in zip(
-            network.head.weight.tolist(), network.head.bias.tolist(), [*types, None], strict=True
-        )
+        Head(weights=tuple(float(f"{w:.6g}") for w in weights), bias=own, attack_type=kind)
+        for weights, own, kind in zip(weight.tolist(), bias.tolist(), [*types, None], strict=True)
     )
     # A continued model's own face head holds for as long as the backbone is unchanged.
     inherited = config.init and not config.epochs and any(face.weights)
-    training: dict[str, Any] = {"backbone": config.backbone, "as_pretrained": config.as_pretrained}
     return ModelSpec(
         crop=config.crop,
         gates=Gates() if config.gates else None,
         calibration=Calibration(),
         thresholds=thresholds_at(0.5, "not chosen yet"),
-        training=training | {"data": count_samples([*rows.labelled, *rows.dev])},
+        training=facts | {"data": count_samples([*rows.labelled, *rows.dev])},
         heads=tuple(heads),
         face_head=face if config.faces or inherited else None,
     )
 
 
-def _write_graph(
-    network: Classifier, examples: Draws, count: int, weights: str, folder: Path
-) -> None:
-    eight_bit = weights == "8-bit"
-    batch = default_collate([examples[index] for index in range(count if eight_bit else 1)])
-    if eight_bit:
-        network = quantized(network, batch["pixels"], batch["face"])
-    inputs = {"pixels": batch["pixels"][:1], "face": batch["face"][:1]}
-    inputs["heads"] = torch.zeros_like(network.head.weight[:-1])
-    outputs = ["embedding", "evidence"]
-    write_graph(Exported(network), inputs, outputs, folder / GRAPH_FILE, half=weights == "16-bit")
+def _examples(config: TrainConfig, rows: Splits) -> Draws:
+    return Draws(ClassifierExamples(config, rows.labelled), config.seed + 2**33)
 
 
 def _read_dev(

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from unspoof.training.export.resizable import make_resizable
 from unspoof.training.models.classifier import Classifier
 
 LARGEST_WEIGHT = 63
@@ -111,4 +112,5 @@ def quantized(network: Classifier, pixels: Tensor, faces: Tensor) -> Classifier:
         block.attn = FusedAttention(qkv, proj, attention.num_heads)
         mlp.fc1, mlp.fc2 = convert(mlp.fc1), convert(mlp.fc2, block.ls2)
         block.ls1 = block.ls2 = nn.Identity()
+    make_resizable(network)
     return network

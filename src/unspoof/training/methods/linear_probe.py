@@ -1,9 +1,11 @@
 """Fitting the heads on the frozen backbone: the whole default recipe, or fine-tuning's start."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -20,61 +22,79 @@ from unspoof.training.datasets.draws import Draw, Draws
 from unspoof.training.engine.devices import compute_device, leaving_cores, loader_workers, precision
 from unspoof.training.engine.loop import Batch
 from unspoof.training.engine.run_folder import make_once
-from unspoof.training.models.classifier import Classifier
+from unspoof.training.families import FAMILIES
+from unspoof.training.models.classifier import SILENT_BIAS, Classifier
 
-_PENALTY = 0.1
 _MAX_VIEWS = 20  # For each row, so that a small manifest trains in little time.
 _BATCH, _CHUNK = 8, 1000
 _MIN_FAMILY = 8  # A rarer family joins the commonest.
-_SILENT_BIAS = 100.0  # For a head with nothing to learn, so that it never decides.
+
+
+class HeadRecipe(NamedTuple):
+    penalty: float = 0.1
+    first_depth: int = 0
+    margin: float = 0.0  # Added to the logit, in favour of live.
+
+
+# Chosen on dev. Drawn masks differ from real ones most in the early blocks' textures.
+_RECIPES = {"mask": HeadRecipe(0.02, 1, 0.6), "tight": HeadRecipe(0.03, 0, 0.3)}
+
+Pool = Callable[[Tensor, Tensor], Tensor]  # From pixels and faces' boxes to features.
 
 
 def start_from_probe(
     network: Classifier, draw: Draw, rows: int, config: TrainConfig, folder: Path
 ) -> None:
+    device = compute_device(config)
+    half = precision(config, device) == "bf16-mixed"
+
+    def pool(pixels: Tensor, face: Tensor) -> Tensor:
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, half):
+            return network.pool(pixels.to(device), face.to(device))[0].float().cpu()
+
+    network.to(device).eval()
+    fit = probed(pool, draw, rows, network.head.out_features - 1, network.depths, config, folder)
+    network.cpu().train().load_state_dict(network.state_dict() | fit)
+
+
+def probed(
+    pool: Pool, draw: Draw, rows: int, heads: int, depths: int, config: TrainConfig, folder: Path
+) -> Batch:
+    """`fit_heads` on a run's views, or what it gave before."""
     file, images = folder / PROBE_FILE, min(config.probe_images, _MAX_VIEWS * rows)
 
     def probe() -> None:
-        with leaving_cores(loader_workers(config, compute_device(config))):
-            chunks = list(_pooled_chunks(network, draw, images, config, folder / FEATURES_FOLDER))
+        workers = loader_workers(config, compute_device(config))
+        loader = partial(DataLoader, Draws(draw, config.seed + 2**32), _BATCH, num_workers=workers)
+        with leaving_cores(workers):
+            chunks = list(_pooled_chunks(pool, loader, images, folder / FEATURES_FOLDER))
         views = {key: torch.cat([chunk.pop(key) for chunk in chunks]) for key in list(chunks[0])}
         with atomic(file) as scratch:
-            save_file(fit_heads(views, network.head.out_features - 1, network.depths), scratch)
+            save_file(fit_heads(views, heads, depths), scratch)
         shutil.rmtree(folder / FEATURES_FOLDER, ignore_errors=True)
 
     make_once(file, probe)
-    network.load_state_dict(network.state_dict() | load_file(file))
+    return load_file(file)
 
 
 def _pooled_chunks(
-    network: Classifier, draw: Draw, images: int, config: TrainConfig, folder: Path
+    pool: Pool, loader: Callable[..., DataLoader[Any]], images: int, folder: Path
 ) -> Iterator[Batch]:
     """The views' features and labels, saved a chunk at a time so that a stopped run continues."""
     files = [folder / f"{start}.safetensors" for start in range(0, images, _CHUNK)]
     done = next((number for number, file in enumerate(files) if not file.exists()), len(files))
     yield from map(load_file, files[:done])
-    device = compute_device(config)
-    loader = DataLoader(
-        Draws(draw, config.seed + 2**32),
-        batch_size=_BATCH,
-        sampler=range(done * _CHUNK, images),
-        num_workers=loader_workers(config, device),
-    )
-    batches = logged(loader, len(loader), "fitting the heads", 30)
-    network.to(device).eval()
-    half = precision(config, device) == "bf16-mixed"
+    remaining = loader(sampler=range(done * _CHUNK, images))
+    batches = logged(remaining, len(remaining), "fitting the heads", 30)
     for file in files[done:]:
         parts = []
         for batch in islice(batches, _CHUNK // _BATCH):
-            with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, half):
-                inputs = (batch.pop(name).to(device) for name in ("pixels", "face"))
-                pooled = network.pool(*inputs)[0].float().cpu()
+            pooled = pool(batch.pop("pixels"), batch.pop("face"))
             parts.append({key: value.clone() for key, value in batch.items()} | {"pooled": pooled})
         chunk = {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
         with atomic(file) as scratch:
             save_file(chunk, scratch)
         yield chunk
-    network.cpu().train()
 
 
 def fit_heads(views: Batch, heads: int, depths: int) -> Batch:
@@ -90,29 +110,41 @@ def fit_heads(views: Batch, heads: int, depths: int) -> Batch:
     counts = family[attack].bincount(minlength=heads)
     family = torch.where(counts[family] < _MIN_FAMILY, counts.argmax(), family)
     solved = torch.zeros(heads + 1, features.shape[1] + 1)
-    solved[:, -1] = _SILENT_BIAS
+    solved[:, -1] = SILENT_BIAS
     for head in family[attack].unique().tolist():
         rows = live | (attack & (family == head))
         weights = 0.5 / torch.where(live[rows], live.sum(), rows.sum() - live.sum())
-        solved[head] = _by_depth(features[rows], live[rows], weights, depths)
+        recipe = _RECIPES.get(list(FAMILIES)[head], HeadRecipe())
+        solved[head] = _by_depth(features[rows], live[rows], weights, depths, recipe)
     if not is_face.all():
-        solved[-1] = _by_depth(features, is_face, torch.ones(len(live)) / len(live), depths)
+        solved[-1] = _by_depth(
+            features, is_face, torch.ones(len(live)) / len(live), depths, HeadRecipe()
+        )
     weight, bias = solved[:, :-1].contiguous(), solved[:, -1].contiguous()
     return {"head.weight": weight, "head.bias": bias, "mean": mean, "std": std}
 
 
-def _by_depth(features: Tensor, positive: Tensor, weights: Tensor, depths: int) -> Tensor:
-    """The mean of one fit a depth, the last counted twice, as weights and then a bias.
+def _by_depth(
+    features: Tensor, positive: Tensor, weights: Tensor, depths: int, recipe: HeadRecipe
+) -> Tensor:
+    """The mean of one fit a depth, in which the last makes half, as weights and then a bias.
 
     One fit over all depths leans on the early blocks' colours, which fail on new cameras.
     """
-    shares = torch.tensor([1.0] * (depths - 1) + [2.0]) / (depths + 1)
-    fits = [_logistic(part.contiguous(), positive, weights) for part in features.chunk(depths, 1)]
-    shared = torch.stack(fits) * shares[:, None]
-    return torch.cat([shared[:, :-1].flatten(), shared[:, -1].sum()[None]])
+    shares = torch.ones(depths)
+    shares[: min(recipe.first_depth, depths - 1)] = 0
+    shares[-1] = shares[:-1].sum().clamp(min=1)
+    parts = zip(features.chunk(depths, 1), shares / shares.sum(), strict=True)
+    fits = torch.stack(
+        [
+            share * _logistic(part.contiguous(), positive, weights, recipe.penalty)
+            for part, share in parts
+        ]
+    )
+    return torch.cat([fits[:, :-1].flatten(), fits[:, -1].sum()[None] + recipe.margin])
 
 
-def _logistic(features: Tensor, positive: Tensor, weights: Tensor) -> Tensor:
+def _logistic(features: Tensor, positive: Tensor, weights: Tensor, penalty: float) -> Tensor:
     solution = torch.zeros(features.shape[1] + 1, requires_grad=True)
     optimizer = torch.optim.LBFGS([solution], max_iter=60, line_search_fn="strong_wolfe")
 
@@ -122,7 +154,7 @@ def _logistic(features: Tensor, positive: Tensor, weights: Tensor) -> Tensor:
         loss = functional.binary_cross_entropy_with_logits(
             logits, positive.float(), weights, reduction="sum"
         )
-        (loss := loss + _PENALTY / 2 * solution[:-1].square().sum()).backward()
+        (loss := loss + penalty / 2 * solution[:-1].square().sum()).backward()
         return loss
 
     optimizer.step(cost)

@@ -16,7 +16,7 @@ from unspoof.file_names import CHECKPOINT_FILE, CONFIG_FILE, GRAPH_FILE
 from unspoof.geometry import Box
 from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
-from unspoof.inference.spec import ModelSpec, find_model
+from unspoof.inference.spec import ModelSpec, find_model, model_file
 from unspoof.training.config import TrainConfig
 from unspoof.training.export.graph_weights import GraphWeights
 from unspoof.training.families import FAMILIES
@@ -79,7 +79,7 @@ def _recovered(folder: Path, spec: ModelSpec, config: TrainConfig) -> Classifier
             log.info("continuing %s, with the weights of %s", config.init, origin)
             return network
     raise UnspoofError(
-        f"the weights of {config.backbone} cannot be read back from {folder / GRAPH_FILE}: "
+        f"the weights of {config.backbone} cannot be read back from the graph in {folder}: "
         f"give the run folder with its {CHECKPOINT_FILE}"
     )
 
@@ -93,7 +93,7 @@ def _candidates(
         own = {k.removeprefix("averaged."): v for k, v in state.items() if ".head." not in k}
         network.load_state_dict(own, strict=False)
         yield "its checkpoint", network
-    graph = GraphWeights(folder / GRAPH_FILE)
+    graph = GraphWeights(model_file(folder, GRAPH_FILE))
     scaling = {name: value for name, value in graph.named().items() if "." not in name}
     network.load_state_dict(scaling, strict=False)
     graph.copy_into(network, *inputs)

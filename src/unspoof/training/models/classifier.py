@@ -29,6 +29,7 @@ class Classifier(nn.Module):
 
     mean: Tensor
     std: Tensor
+    patch_size: int | None = None  # Set in a copy that takes crops of any size.
 
     def __init__(self, config: TrainConfig) -> None:
         super().__init__()
@@ -98,7 +99,7 @@ class Classifier(nn.Module):
         """Pooled features and, given rows of weights, each patch's part in each product."""
         depths = self._depths(pixels)
         count = depths[0][0].shape[1]
-        side = round(count**0.5)
+        side = pixels.shape[1] // self.patch_size if self.patch_size else round(count**0.5)
         focus = _face_weights(face, side)
         parts: list[Tensor] = []
         evidence = torch.zeros_like(focus)
@@ -144,7 +145,7 @@ class Exported(nn.Module):
         embedding = (pooled - network.mean) / network.std
         # What no patch accounts for, such as the class token, is shared out evenly.
         rest = embedding @ heads.T - evidence.sum((2, 3))
-        return embedding, evidence + rest[..., None, None] / evidence[0, 0].numel()
+        return embedding, evidence + rest[..., None, None] / (evidence.shape[2] * evidence.shape[3])
 
 
 def _face_weights(face: Tensor, side: int) -> Tensor:
