@@ -1,4 +1,4 @@
-"""Check a photo, a HEIC, a clip, a camera, an HTTP request and a report in the current environment."""
+"""Check a photo, a HEIC, a clip, a camera, the service and a report in this environment."""
 
 import json
 import tempfile

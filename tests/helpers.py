@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageDraw, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import unspoof
 
@@ -41,9 +41,12 @@ def scenery(seed=0):
 
 
 def side_by_side(left, right):
+    """The left room fades into the right, as a hard seam looks like the edge of a print."""
     both = Image.new("RGB", (left.width + right.width, left.height))
     both.paste(left)
     both.paste(right, (left.width, 0))
+    fade = Image.linear_gradient("L").rotate(-90).resize((right.width // 4, left.height))
+    both.paste(ImageOps.mirror(left).crop((0, 0, *fade.size)), (left.width, 0), fade)
     return both
 
 
