@@ -60,7 +60,7 @@ class Gates(Part, frozen=True):
 
     least_face_pixels: float = 40
     most_frame_share: float = 0.5
-    least_visible: float = 0.75
+    least_visible: float = 0.65
     least_brightness: float = 16
     most_clipped: float = 0.6
     least_contrast: float = 3

@@ -10,13 +10,11 @@ from unspoof.media.warp import Points
 Move = Literal["turn_left", "turn_right", "look_up", "look_down"]
 MOVES: tuple[Move, ...] = get_args(Move)
 
-# Chosen on dev clips: about 25 degrees to the side, and 20 up or down.
-_TURN, _NOD = 0.225, 0.16
-_TURN_DISCOUNT, _NOD_DISCOUNT = (
-    0.8,
-    0.3,
-)  # A head that looks up is foreshortened much as a photo is.
-_CENTRED = 0.14
+# About 25 degrees to the side, and 18 up or down.
+_TURN, _NOD = 0.225, 0.145
+# A head that looks up is foreshortened much as a photo is.
+_TURN_DISCOUNT, _NOD_DISCOUNT = 0.8, 0.15
+_CENTRED = 0.125
 _ASYMMETRY = 0.06  # How far off centre a nose may be when its owner looks ahead.
 
 
