@@ -13,7 +13,8 @@ from unspoof.inference.temporal.session import Session, Step
 from unspoof.inference.temporal.stream import Stream
 
 if TYPE_CHECKING:
-    from unspoof.calibration.adapt import Adaptation, adapt
+    from unspoof.calibration.adapt import adapt
+    from unspoof.calibration.outcome import Adaptation
     from unspoof.capture.api import camera
     from unspoof.data.index import Index, index
     from unspoof.evaluation.compare import compare
@@ -60,7 +61,8 @@ EXAMPLE = Path(__file__).parent / "example.jpg"
 
 # These load on first use, so that a check starts quickly and needs no extra.
 _LAZY = {
-    "calibration.adapt": ("Adaptation", "adapt"),
+    "calibration.adapt": ("adapt",),
+    "calibration.outcome": ("Adaptation",),
     "capture.api": ("camera",),
     "data.index": ("Index", "index"),
     "evaluation.compare": ("compare",),

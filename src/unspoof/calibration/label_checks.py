@@ -11,6 +11,7 @@ from unspoof.inference.verdicts import Prediction
 _SAME_PHOTO = 0.97  # Cosine between the embeddings of a photo and a resaved copy.
 _MIN_ORDERED = 0.5  # The share of pairs in which the live photo scores higher.
 _SURE = 0.9
+_PLAIN_ATTACK = 0.1
 _MAX_NAMED = 10
 
 
@@ -42,10 +43,29 @@ def check_labels(faces: Sequence[tuple[str, bool, Prediction]], spec: ModelSpec)
     # Where the model errs on a whole camera, only photos that score like the other folder count.
     strays = np.where(live, logits <= np.quantile(logits[attacks], 0.9), False)
     strays |= ~live & (logits >= np.quantile(logits[lives], 0.1))
-    names = list(
-        dict.fromkeys(paths[n] for n in np.argsort(-doubt) if strays[n] and doubt[n] > _SURE)
+    return _misfiled([paths[n] for n in np.argsort(-doubt) if strays[n] and doubt[n] > _SURE])
+
+
+def check_live_labels(faces: Sequence[tuple[str, bool, Prediction]], spec: ModelSpec) -> list[str]:
+    """With no attacks to compare: refuse a folder of what look like attacks, and name strays."""
+    strays = [path for path, _, face in faces if looks_misfiled(face, spec)]
+    if 2 * len(strays) > len(faces):
+        raise UnspoofError(
+            "most photos in live/ look plainly like attacks, and a fit to them could let attacks "
+            "through: check the folder, or add real attacks from this camera to attack/"
+        )
+    return [f"{note} They are left out of the fit and its counts." for note in _misfiled(strays)]
+
+
+def looks_misfiled(face: Prediction | None, spec: ModelSpec) -> bool:
+    """For a face labelled live. One that fails a gate may score low for that reason."""
+    return bool(
+        face and not face.problem and spec.calibration.probability(face.logit) < _PLAIN_ATTACK
     )
-    if not names:
+
+
+def _misfiled(paths: Sequence[str]) -> list[str]:
+    if not (names := list(dict.fromkeys(paths))):
         return []
     more = f", and {len(names) - _MAX_NAMED} more" * (len(names) > _MAX_NAMED)
     return [

@@ -4,12 +4,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from unspoof.calibration.logistic import Doubles, balanced_weights, fit_logistic
 from unspoof.errors import UnspoofError
 from unspoof.inference.spec import Calibration, Curve, Thresholds
-from unspoof.inference.targets import attack_threshold, choose_thresholds, thresholds_at
+from unspoof.inference.targets import (
+    EVEN_ODDS,
+    attack_threshold,
+    choose_thresholds,
+    point_on,
+    thresholds_at,
+)
 from unspoof.inference.verdicts import Prediction
 
 DEFAULT_BPCER = 0.02
@@ -47,6 +54,24 @@ def error_curve(
         thresholds=tuple(thresholds),
         apcer=tuple(apcer for apcer, _ in rates),
         bpcer=tuple(bpcer for _, bpcer in rates),
+    )
+
+
+def with_attacks(
+    curve: Curve, attacks: Sequence[Sequence[Prediction]], calibration: Calibration
+) -> Curve:
+    """The curve, with each APCER raised to that of these attacks wherever theirs is higher."""
+    if not attacks:
+        return curve
+    # The empty photo stands for the live ones, whose rates are not used.
+    own = error_curve([*attacks, []], np.arange(len(attacks) + 1) == len(attacks), calibration)
+    added = [point for point in own.thresholds if point > EVEN_ODDS]
+    points = [point_on(curve, point) for point in sorted({*curve.thresholds, *added})]
+    return structs.replace(
+        curve,
+        thresholds=tuple(point.threshold for point in points),
+        apcer=tuple(max(p.apcer or 0, point_on(own, p.threshold).apcer or 0) for p in points),
+        bpcer=tuple(point.bpcer or 0 for point in points),
     )
 
 

@@ -1,7 +1,8 @@
 """`unspoof adapt`"""
 
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,29 +11,43 @@ from unspoof.cli import options
 from unspoof.cli.options import PATH
 from unspoof.cli.output import print_table, printable
 
+if TYPE_CHECKING:
+    from unspoof.calibration.diagnosis import Diagnosis
+
 
 @click.command()
 @click.argument("photos", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The new model folder.")
+@click.option("--report", type=PATH, metavar="FILE", help="Write the outcome as an HTML page.")
 @options.model
+@options.faces
 @options.target_apcer
 @options.target_bpcer
-def adapt(photos: Path, out: Path, model: str, **targets: Any) -> None:
-    """Fit a model to your own camera, from a few photos or videos.
+def adapt(photos: Path, out: Path, model: str, **settings: Any) -> None:
+    """Say why your camera's photos are turned away, and fit a model to them.
 
-    PHOTOS is a folder with live/ and attack/, or a manifest.
+    PHOTOS is a folder with live/ and, if you have any, attack/. A manifest works too.
+
+    Exit status: 0 a model was written, 1 none was, 2 an error.
     """
-    done = unspoof.adapt(photos, out, model, **targets)
+    from unspoof.calibration.report import error_rows
+
+    done = unspoof.adapt(photos, out, model, on_diagnosis=_explain, **settings)
     if done.before and done.after:
-        rows = [
-            [
-                name,
-                f"{e.attacks_accepted} of {e.attacks}" if e.attacks else "not measured",
-                f"{e.live_rejected} of {e.live}" if e.live else "not measured",
-            ]
-            for name, e in (("before", done.before), ("after", done.after))
-        ]
-        title = "Errors on photos that were held out of the fit"
-        print_table(title, ["", "Attacks accepted", "Live rejected"], rows)
-    for text in (*done.notes, f"Wrote {done.folder}: use it with --model {done.folder}"):
+        rows = error_rows(done.before, done.after)
+        print_table("On photos that were held out of the fit", ["", "Before", "After"], rows)
+    if done.folder:
+        advice = f": use it with --model {done.folder}" if done.recommended else " all the same."
+        last = f"Wrote {done.folder}{advice}"
+    else:
+        last = "No model was written."
+    for text in (*map(str, done.gates), *done.notes, done.conclusion, last):
         print(printable(text))
+    sys.exit(0 if done.folder else 1)
+
+
+def _explain(diagnosis: "Diagnosis") -> None:
+    if rows := [[cause.reason, str(cause.count), cause.advice] for cause in diagnosis.causes]:
+        print_table(str(diagnosis), ["Cause", "Photos", "What to do"], rows)
+    else:
+        print(diagnosis, end="\n\n")

@@ -32,8 +32,11 @@ class OperatingPoint(NamedTuple):
 
 
 def operating_point(spec: ModelSpec) -> OperatingPoint:
+    return point_on(spec.curve, spec.thresholds.live)
+
+
+def point_on(curve: Curve | None, live: float) -> OperatingPoint:
     """Between two points of the curve, each rate is the worse of theirs."""
-    live, curve = spec.thresholds.live, spec.curve
     if curve is None:
         return OperatingPoint(live, None, None)
     below = bisect.bisect_right(curve.thresholds, live) - 1
@@ -82,6 +85,11 @@ def report_threshold(own: ModelSpec, moved: ModelSpec) -> None:
         log.info("%s", operating_point(moved))
 
 
+def photos_needed(target: float) -> int:
+    """With fewer, even no error at all does not show the target (95%)."""
+    return math.ceil(3 / target - 1e-9)
+
+
 def choose_thresholds(curve: Curve | None, apcer: float | None, bpcer: float | None) -> Thresholds:
     """From even odds up: the lowest point that meets an APCER, or the highest for a BPCER."""
     if (apcer is None) == (bpcer is None):
@@ -92,8 +100,7 @@ def choose_thresholds(curve: Curve | None, apcer: float | None, bpcer: float | N
     if curve is None:
         raise UnspoofError(f"this model has no held-out scores to set a target {name} by")
     kind, photos = ("attack", curve.attack_photos) if apcer else ("live", curve.live_photos)
-    # With fewer than 3 / target photos, even no error at all does not show the target (95%).
-    if photos < (needed := math.ceil(3 / target - 1e-9)):
+    if photos < (needed := photos_needed(target)):
         raise UnspoofError(
             f"{photos} held-out {kind} photos are too few to support a target {name} of "
             f"{target:g}: it takes at least {needed}"

@@ -7,7 +7,9 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from unspoof.media.video import VideoFrame
+from unspoof.media.images import Frame
+from unspoof.media.sources import Encoded
+from unspoof.media.video import Video, VideoFrame
 
 Signature = NDArray[np.float32]
 
@@ -23,6 +25,18 @@ def at_rate(frames: Iterable[VideoFrame], rate: float) -> Iterator[VideoFrame]:
         if (slot := _slot(frame, rate)) != last:
             last = slot
             yield frame
+
+
+def spread(source: Encoded, side: int, limit: int, rate: float = 3) -> list[Frame]:
+    """At most `limit` frames from across a whole video, and at most `rate` a second."""
+    frames: list[Frame] = []
+    stride = 1
+    for number, sampled in enumerate(at_rate(Video(source), rate)):
+        if number % stride == 0:
+            frames.append(sampled.to_frame(side))
+        if len(frames) > limit:
+            frames, stride = frames[::2], 2 * stride
+    return frames
 
 
 def covering(frames: Iterable[VideoFrame], rate: float) -> Iterator[VideoFrame]:

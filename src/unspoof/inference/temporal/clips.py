@@ -18,7 +18,7 @@ from unspoof.inference.temporal.policies import (
 from unspoof.inference.temporal.tracking import Tracker
 from unspoof.inference.verdicts import Prediction
 from unspoof.media.images import Frame
-from unspoof.media.sampling import at_rate, covering
+from unspoof.media.sampling import covering
 from unspoof.media.sources import Encoded
 from unspoof.media.video import Video, VideoFrame
 
@@ -55,19 +55,6 @@ class _BestFrames:
 
     def _length(self, track: int) -> int:
         return len(self._slots[track])
-
-
-def predict_evenly(source: Encoded, predictor: Predictor, limit: int) -> list[list[Prediction]]:
-    """The faces of at most `limit` frames, from across the whole video."""
-    predictor.load_planes()
-    frames: list[list[Prediction]] = []
-    stride = 1
-    for number, sampled in enumerate(at_rate(Video(source), SAMPLES_A_SECOND)):
-        if number % stride == 0:
-            frames.append(predictor.predict(sampled.to_frame(predictor.spec.crop.working_side)))
-        if len(frames) > limit:
-            frames, stride = frames[::2], 2 * stride
-    return frames
 
 
 def check_clip(
