@@ -10,13 +10,15 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from common import corpus_rows, row
 
 from unspoof.data.manifest import Sample, write_manifest
 from unspoof.data.splits import evenly_spaced
-from unspoof.evaluation.evaluate import evaluate
+from unspoof.evaluation.evaluate import Evaluation, evaluate
+from unspoof.evaluation.paired import difference
 from unspoof.evaluation.text import percent
 from unspoof.file_names import DEV_SCORES_FILE
 from unspoof.scoring.score import score
@@ -68,26 +70,38 @@ def arms(manifest: Path, folder: Path, seed: int, images: int) -> Iterator[tuple
 
 
 def runs(
-    pool: list[Sample], dev: list[Sample], out: Path, images: int, seeds: int
+    pool: list[Sample], dev: list[Sample], args: argparse.Namespace
 ) -> Iterator[tuple[str, int, Path]]:
-    for seed in range(seeds):
+    out, images = args.out, args.images
+    for seed in range(args.seeds):
         write_manifest([*few_labels(pool, seed, images), *dev], manifest := out / f"seed{seed}.csv")
         for name, folder in arms(manifest, out / f"seed{seed}", seed, images):
             yield name, seed, folder
-        if seed == 0:
-            write_manifest([*pool, *dev], manifest := out / "all_labels.csv")
-            folder = train(manifest, out / "paper", "paper", epoch_images=images, **BRIEF)
-            yield "(e) paper preset", seed, folder
+    if args.paper:
+        write_manifest([*pool, *dev], manifest := out / "all_labels.csv")
+        folder = train(manifest, out / "paper", "paper", epoch_images=images, **BRIEF)
+        yield "(e) paper preset", 0, folder
 
 
-def cells(folder: Path, tests: dict[str, Path]) -> Iterator[str]:
-    """Each test at the equal-error threshold of the dev webcams."""
-    for test, manifest in tests.items():
-        if not (file := folder / f"{test}_scores.csv").exists():
-            score(manifest, file, model=folder)
-        figures = evaluate(file, criterion="eer", dev=folder / DEV_SCORES_FILE).figures
+def tested(folder: Path, manifest: Path) -> Evaluation:
+    """At the equal-error threshold of the dev webcams."""
+    if not (file := folder / f"{manifest.stem}_scores.csv").exists():
+        score(manifest, file, model=folder)
+    return evaluate(file, criterion="eer", dev=folder / DEV_SCORES_FILE)
+
+
+def cells(found: dict[str, Evaluation]) -> Iterator[str]:
+    for test, evaluation in found.items():
         keys = ("bpcer",) if test == "rooms" else ("apcer_pooled", "bpcer", "hter", "eer")
-        yield from (percent(figures[key]) for key in keys)
+        yield from (percent(evaluation.figures[key]) for key in keys)
+
+
+def change(own: Evaluation, other: Evaluation) -> str:
+    """In points of HTER, or of BPCER where there are no attacks, with a paired 95% interval."""
+    pair = difference(own, other)
+    key = "hter" if "hter" in pair["differences"] else "bpcer"
+    low, high = pair["intervals"][key]
+    return f"{100 * pair['differences'][key]:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
 
 
 def main() -> None:
@@ -95,7 +109,8 @@ def main() -> None:
     parser.add_argument("corpus", type=lambda path: Path(path).resolve())
     parser.add_argument("out", type=Path)
     parser.add_argument("--images", type=int, default=1500, help="Labelled images that each sees.")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--paper", action="store_true", help="Also run the paper's own settings.")
     parser.add_argument("--dev", type=int, default=200, help="Dev photos.")
     parser.add_argument("--test", type=int, default=300, help="Photos from the test webcams.")
     args = parser.parse_args()
@@ -118,8 +133,14 @@ def main() -> None:
     rates = ("APCER", "BPCER", "HTER", "EER")
     header = (f"{test} {rate}" for test in ("Webcams", "CelebA-Spoof") for rate in rates)
     row("Model", "Seed", *header, "Rooms BPCER")
-    for name, seed, folder in runs(pool, dev, args.out, args.images, args.seeds):
-        row(name, seed, *cells(folder, tests))
+    results = {}
+    for name, seed, folder in runs(pool, dev, args):
+        results[name[1], seed] = found = {test: tested(folder, tests[test]) for test in tests}
+        row(name, seed, *cells(found))
+    row("Difference", "Seed", "Webcams HTER", "CelebA-Spoof HTER", "Rooms BPCER")
+    for (first, second), seed in product(("db", "ca", "ba", "dc"), range(args.seeds)):
+        changes = (change(results[first, seed][t], results[second, seed][t]) for t in tests)
+        row(f"({first}) minus ({second})", seed, *changes)
 
 
 if __name__ == "__main__":
