@@ -33,12 +33,21 @@ def test_a_looped_still_is_frozen(checker, tmp_path, codec, count):
     assert (result.verdict, result.reason, result.best_frame) == ("undecided", "frozen", None)
 
 
+def tilted(image, degrees):
+    """Zoomed in, since black corners would look like a print's edge."""
+    turned = image.rotate(degrees, Image.Resampling.BICUBIC, center=(325, 200))
+    return turned.resize(image.size, box=(110, 65, 540, 388))
+
+
 @pytest.mark.parametrize(
     "spoil",
-    [lambda image: image.rotate(22), lambda image: image.filter(ImageFilter.GaussianBlur(4))],
+    [
+        lambda image: tilted(image, 17),
+        lambda image: tilted(image, 0).filter(ImageFilter.GaussianBlur(4)),
+    ],
 )
 def test_the_best_frame_is_frontal_and_sharp(checker, tmp_path, spoil):
-    frames = [frame if 8 <= n < 12 else spoil(frame) for n, frame in enumerate(LIVE[:20])]
+    frames = [tilted(f, 0) if 8 <= n < 12 else spoil(f) for n, f in enumerate(LIVE[:20])]
     result = checker.check(write_video(tmp_path / "v.mp4", frames))
     assert result and sum(map(bool, result.frames)) > 3 and 8 <= result.time * 12 + 0.01 < 12
     assert np.abs(np.asarray(result.best_frame, int) - frames[round(result.time * 12)]).mean() < 5
@@ -47,7 +56,7 @@ def test_the_best_frame_is_frontal_and_sharp(checker, tmp_path, spoil):
 
 def test_the_best_frame_is_of_the_followed_face_though_a_spliced_one_is_better(checker, tmp_path):
     spliced = Image.open(unspoof.EXAMPLE).crop((112, 0, 512, 300)).resize((640, 480))
-    frames = [spliced if n in (0, 12, 13) else f.rotate(22) for n, f in enumerate(LIVE[:24])]
+    frames = [spliced if n in (0, 12, 13) else tilted(f, 17) for n, f in enumerate(LIVE[:24])]
     result = checker.check(write_video(tmp_path / "v.mp4", frames))
     assert result and result.frames[0] and abs(result.frames[0].faces[0].pose.roll) < 10
     assert round(result.time * 12) not in (0, 12, 13) and abs(result.faces[0].pose.roll) > 10
