@@ -110,6 +110,7 @@ STEADY: dict[str, Change] = {
     "mirrored": lambda image, _: ImageOps.mirror(image),
 }
 BOXES: dict[str, Callable[[Box], Box]] = {
+    "box moved 10%": lambda face: face.moved(0.1 * face.w, -0.1 * face.h),
     "box moved 15%": lambda face: face.moved(0.15 * face.w, -0.15 * face.h),
     "box scaled 15%": lambda face: face.grown(1.15 if face.x % 2 else 0.85),
 }

@@ -5,12 +5,14 @@ python benchmarks/speed.py CORPUS PEER_FOLDER
 
 import argparse
 import compileall
+import io
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -29,13 +31,14 @@ from PIL import Image
 from unspoof import EXAMPLE, Checker
 from unspoof.data.manifest import read_manifest
 from unspoof.data.splits import evenly_spaced
+from unspoof.inference.spec import SHIPPED_NAMES
+from unspoof.media.images import load_photo
 from unspoof.parallel import usable_cores
 from unspoof.scoring.degrade import add_noise
 from unspoof.training.config import VITS, TrainConfig, preset_config
 from unspoof.training.datasets.classifier import ClassifierExamples
 from unspoof.training.datasets.draws import Draws
 
-MODELS = ("default", "fast")
 _PEAK = (
     "import sys, unspoof; from common import memory_mb; from itertools import cycle, islice\n"
     "paths = islice(cycle(sys.argv[3:]), int(sys.argv[2]))\n"
@@ -61,7 +64,7 @@ def latency(title: str, photos: Sequence[bytes], peer_folder: Path, with_paper: 
     threads = sorted({1, min(usable_cores(), 4)})
     peers = {f"peer {pair}": Peer(peer_folder, *pair) for pair in product(threads, threads)}
     contenders = {name: peer.score for name, peer in peers.items()}
-    contenders |= {model: Checker(model).check for model in MODELS}
+    contenders |= {model: Checker(model).check for model in SHIPPED_NAMES}
     if with_paper:
         network = timm.create_model(VITS["vit-s"], img_size=266, num_classes=2).eval()
         pixels = torch.randn(1, 3, 266, 266)
@@ -109,21 +112,56 @@ def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
 def clip(frames: Sequence[Image.Image], file: Path) -> None:
     with av.open(str(file), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
-        stream.width, stream.height, stream.bit_rate = 1920, 1080, 10_000_000
+        context = stream.codec_context
+        context.width, context.height, context.bit_rate = 1920, 1080, 10_000_000
         for image in frames:
             wide = av.VideoFrame.from_image(image.crop((0, 60, 640, 420)))
             container.mux(stream.encode(wide.reformat(1920, 1080, "yuv420p")))
         container.mux(stream.encode())
-    checks = {model: partial(Checker(model).check, file) for model in MODELS}
-    for model, spent in in_turns(checks, 3).items():
-        row(model, "10 s of 1080p H.264", f"{spent:.2f} s")
+
+    def decode() -> None:
+        with av.open(str(file)) as container:
+            container.streams.video[0].codec_context.thread_type = "AUTO"
+            deque(container.decode(video=0), 0)
+
+    for model in SHIPPED_NAMES:
+        checker = Checker(model)
+        judged = frames[: len(checker.check(file).frames)]
+        jobs = {"whole": partial(checker.check, file), "decode": decode}
+        jobs["checks"] = partial(lambda own, images: list(own.check_many(images)), checker, judged)
+        over_its_parts(model, "10 s of 1080p H.264", in_turns(jobs, 3))
+
+
+def large_photo(photo: bytes) -> None:
+    def decode() -> None:
+        with Image.open(io.BytesIO(photo)) as image:
+            image.draft(None, (480, 480))
+            image.load()
+
+    for model in SHIPPED_NAMES:
+        check, small = Checker(model).check, load_photo(photo).image.resize((640, 480))
+        jobs = {"whole": partial(check, photo), "decode": decode, "checks": partial(check, small)}
+        over_its_parts(model, "12 MP", in_turns(jobs, 15))
+
+
+def over_its_parts(model: str, title: str, times: Mapping[str, float]) -> None:
+    ratio = times["whole"] / (times["decode"] + times["checks"])
+    row(
+        model, title, f"{times['whole']:.3f} s", f"{ratio:.2f} times the bare decode and the checks"
+    )
+
+
+def processor() -> None:
+    info = Path("/proc/cpuinfo").read_text()
+    name = re.findall(r"model name\s*: (.*)", info) or ["an unnamed processor"]
+    row(name[0], f"{usable_cores()} cores", "with VNNI" if "_vnni" in info else "without VNNI")
 
 
 def cold_start(photo: str) -> None:
     # An install compiles the package, and an editable one may not have.
     compileall.compile_dir(EXAMPLE.parent, quiet=1)
     commands = {"imports": [sys.executable, "-c", "import onnxruntime, PIL.Image"]}
-    for model in MODELS:
+    for model in SHIPPED_NAMES:
         script = f"import unspoof; unspoof.Checker({model!r}).check({photo!r})"
         commands[f"{model}, Python"] = [sys.executable, "-c", script]
         commands[f"{model}, command line"] = [*UNSPOOF, "check", "--model", model, photo]
@@ -143,7 +181,7 @@ def memory(paths: Sequence[str], many: int) -> None:
 
 def loader(corpus: Path) -> None:
     rows = [s for s in read_manifest(corpus / "samples.csv") if s.split == "train" and s.label]
-    for preset in ("default", "paper", "fast"):
+    for preset in ("default", "paper", "tiny"):
         config = preset_config(preset, {})
         assert isinstance(config, TrainConfig)
         stream = Draws(ClassifierExamples(config, rows), 0)
@@ -159,6 +197,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+")
     args = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    processor()
     rows = corpus_rows(args.corpus, "dev", "webcam")
     paths = [sample.path for sample in evenly_spaced(rows, 100)]
     photos = [Path(path).read_bytes() for path in paths]
@@ -174,7 +213,8 @@ def main() -> None:
             "small": lambda: latency("640x480", photos, args.peer, with_paper=True),
             "large": lambda: latency("12 MP", large(), args.peer, with_paper=False),
             "default": lambda: throughput("default", photos * 5, Path(scratch, "default")),
-            "fast": lambda: throughput("fast", photos * 30, Path(scratch, "fast")),
+            "fast": lambda: throughput("fast", photos * 10, Path(scratch, "fast")),
+            "parts": lambda: large_photo(large()[0]),
             "clip": lambda: clip([Image.open(path) for path in burst], Path(scratch, "clip.mp4")),
             "cold": lambda: cold_start(paths[0]),
             "memory": lambda: memory(paths, args.many),
