@@ -50,6 +50,13 @@ def side_by_side(left, right):
     return both
 
 
+def tilted(image, degrees):
+    """As a tilted camera would see it: black corners look like the edge of a print."""
+    pad = max(image.size) // 4
+    wide = Image.fromarray(np.pad(np.asarray(image), ((pad, pad), (pad, pad), (0, 0)), "symmetric"))
+    return ImageOps.crop(wide.rotate(degrees, Image.Resampling.BILINEAR), pad)
+
+
 def with_a_screen(image):
     """A wider view of the room, with a smaller face on a screen to the right."""
     wide = Image.fromarray(np.pad(np.asarray(image), ((0, 0), (0, 200), (0, 0)), "symmetric"))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import portrait, replay, scenery, side_by_side
+from helpers import portrait, replay, scenery, side_by_side, tilted
 
 cv2 = pytest.importorskip("cv2")
 PAGE = Path(__file__).parents[1] / "docs/switching.md"
@@ -40,7 +40,7 @@ def test_the_page_lets_in_a_live_face_and_no_other(checker, tmp_path, monkeypatc
     for name, library in libraries.items():
         monkeypatch.setitem(sys.modules, name, library)
     monkeypatch.chdir(tmp_path)
-    portrait().rotate(8).save("enrolment.jpg")
+    tilted(portrait(), 8).save("enrolment.jpg")
     both.save("selfie.jpg")
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), page := {})
     assert capsys.readouterr().out.startswith("live ")

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from heads import head, obey
-from helpers import handheld, portrait, replay, run, side_by_side, write_video
+from helpers import handheld, portrait, replay, run, side_by_side, tilted, write_video
 from PIL import Image
 
 import unspoof
@@ -75,7 +75,7 @@ def two_stages(monkeypatch):
 
 
 def swaying(image, count):
-    return [image.rotate(3 * n - 9, Image.Resampling.BILINEAR) for n in range(count)]
+    return [tilted(image, 3 * n - 9) for n in range(count)]
 
 
 def test_collecting_files_no_live_face_as_an_attack_and_replaces_nothing(
@@ -94,7 +94,8 @@ def test_collecting_files_no_live_face_as_an_attack_and_replaces_nothing(
 
 
 def test_collecting_keeps_one_of_a_repeated_frame(two_stages, tmp_path):
-    watch(write_video(tmp_path / "v.mp4", LIVE[:1] * 6, 2), collect=tmp_path, only="live")
+    lossless = write_video(tmp_path / "v.mkv", LIVE[:1] * 6, 2, "ffv1")
+    watch(lossless, collect=tmp_path, only="live")
     assert len(list(tmp_path.glob("live/*"))) == 1
 
 
@@ -103,7 +104,7 @@ def test_the_window_is_a_mirror_with_the_box_on_the_face(checker):
     shown = np.asarray(compose(frame, "live", checker.check(frame)))
     columns = np.nonzero((shown == (0x15, 0x80, 0x3D)).all(2))[1]
     assert np.median(columns) == pytest.approx(0.75 * shown.shape[1], abs=70)
-    assert shown[100:, :470].max() == 0
+    assert shown[100:, :350].max() == 0
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from heads import head
-from helpers import portrait, replay
-from PIL import Image, ImageOps
+from helpers import portrait, replay, tilted
+from PIL import ImageOps
 
 import unspoof
 from unspoof.inference.alignment import _ARCFACE
@@ -30,7 +30,7 @@ def test_the_angles_have_their_signs(checker):
 
 @pytest.mark.parametrize("degrees", [0, 12, 90])
 def test_the_aligned_face_has_its_points_where_a_recogniser_expects(checker, degrees):
-    turned = portrait().rotate(degrees, Image.Resampling.BILINEAR).crop((130, 40, 510, 420))
+    turned = tilted(portrait(), degrees)
     aligned = checker.check(turned).aligned_face(224)
     found = checker.check(ImageOps.expand(aligned, 100, "#ccc")).faces[0].landmarks
     assert np.array(found) - 100 == pytest.approx(2 * _ARCFACE, abs=12)

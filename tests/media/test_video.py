@@ -101,7 +101,8 @@ def test_two_streams_and_cover_art_are_refused(tmp_path):
         list(Video(remux([source, source], tmp_path / "two.mkv")))
     with av.open(str(tmp_path / "cover.mp4"), "w") as out:
         cover, sound = out.add_stream("mjpeg", 1), out.add_stream("aac", 8000)
-        cover.width, cover.height, cover.pix_fmt = *LIVE.size, "yuvj420p"
+        context = cover.codec_context
+        context.width, context.height, context.pix_fmt = *LIVE.size, "yuvj420p"
         cover.disposition = av.stream.Disposition.attached_pic.value
         out.mux([*cover.encode(av.VideoFrame.from_image(LIVE)), *cover.encode()])
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.float32), "fltp", "mono")

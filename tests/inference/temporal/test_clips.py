@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import handheld, portrait, replay, write_video
+from helpers import handheld, portrait, replay, tilted, write_video
 from PIL import Image, ImageFilter
 
 import unspoof
@@ -33,21 +33,15 @@ def test_a_looped_still_is_frozen(checker, tmp_path, codec, count):
     assert (result.verdict, result.reason, result.best_frame) == ("undecided", "frozen", None)
 
 
-def tilted(image, degrees):
-    """Zoomed in, since black corners would look like a print's edge."""
-    turned = image.rotate(degrees, Image.Resampling.BICUBIC, center=(325, 200))
-    return turned.resize(image.size, box=(110, 65, 540, 388))
-
-
 @pytest.mark.parametrize(
     "spoil",
     [
         lambda image: tilted(image, 17),
-        lambda image: tilted(image, 0).filter(ImageFilter.GaussianBlur(4)),
+        lambda image: image.filter(ImageFilter.GaussianBlur(4)),
     ],
 )
 def test_the_best_frame_is_frontal_and_sharp(checker, tmp_path, spoil):
-    frames = [tilted(f, 0) if 8 <= n < 12 else spoil(f) for n, f in enumerate(LIVE[:20])]
+    frames = [f if 8 <= n < 12 else spoil(f) for n, f in enumerate(LIVE[:20])]
     result = checker.check(write_video(tmp_path / "v.mp4", frames))
     assert result and sum(map(bool, result.frames)) > 3 and 8 <= result.time * 12 + 0.01 < 12
     assert np.abs(np.asarray(result.best_frame, int) - frames[round(result.time * 12)]).mean() < 5
