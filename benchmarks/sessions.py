@@ -22,12 +22,14 @@ from PIL import Image
 
 from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.spec import Calibration
+from unspoof.inference.temporal.head_moves import Shape, move_made
 from unspoof.inference.temporal.session import Session
 from unspoof.media.images import Frame, load_photo
 from unspoof.media.video import Video
 
 DELAY = 0.3
 _GOALS = {"turn_left": (1, 0), "turn_right": (-1, 0), "look_up": (0, 1), "look_down": (0, -1)}
+_BENDS = {"flat": np.inf, "bent": 2.5, "bent like a head": 1.3}  # Radii, in eye distances.
 _DEGREES, _DEGREES_A_SECOND = 45, 50
 # From the prompt in force and the time, to the picture that the camera then gives.
 Camera = Callable[[str, float], Image.Image]
@@ -155,19 +157,33 @@ def looped(clip: Clip) -> Camera:
 
 
 def photos(predictor: Predictor, clips: list[Clip], tries: int) -> None:
-    """The holder tips the photo as each prompt asks, slowly and up to 60 degrees.
-
-    A bend is the radius of a cylinder, in eye distances.
-    """
-    for name, bend in {"flat": np.inf, "bent": 2.5, "bent like a head": 1.3}.items():
-        sessions = []
-        for clip in clips:
-            image = clip.images[clip.rest]
-            points, _ = predictor.landmarker.locate(image, predictor.finder.find(image)[0])
-            eyes = np.linalg.norm(points[1] - points[0])
-            tipped = cache(partial(photo, image, points[2], radius=bend * eyes, distance=8 * eyes))
-            sessions += [run(predictor, holder(tipped), 5, 20)[0] for _ in range(tries)]
+    """The holder tips the photo as each prompt asks, slowly and up to 60 degrees."""
+    for name, bend in _BENDS.items():
+        prints = [printed(predictor, clip, bend) for clip in clips]
+        sessions = [run(predictor, holder(own), 5, 20)[0] for own in prints for _ in range(tries)]
         row(f"photos, {name}", share([bool(s.result) for s in sessions]), fates(sessions))
+
+
+def tips(predictor: Predictor, clips: list[Clip]) -> None:
+    """The measure of a turn alone, since a tipped photo often fails a session on other grounds."""
+
+    def shape(image: Image.Image) -> Shape | None:
+        faces = predictor.finder.find(image)
+        return Shape.of(predictor.landmarker.locate(image, faces[0])[0]) if faces else None
+
+    for name, bend in _BENDS.items():
+        turns = []
+        for tipped in (printed(predictor, clip, bend) for clip in clips):
+            rest, *shapes = (shape(tipped(yaw, 0)) for yaw in (0, -60, -45, -30, 30, 45, 60))
+            turns += [move_made(s, rest) in ("turn_left", "turn_right") for s in shapes if s]
+        row(f"photos, {name}: tips that count as a turn", share(turns))
+
+
+def printed(predictor: Predictor, clip: Clip, bend: float) -> Callable[[int, int], Image.Image]:
+    image = clip.images[clip.rest]
+    points, _ = predictor.landmarker.locate(image, predictor.finder.find(image)[0])
+    eyes = np.linalg.norm(points[1] - points[0])
+    return cache(partial(photo, image, points[2], radius=bend * eyes, distance=8 * eyes))
 
 
 def holder(tipped: Callable[[int, int], Image.Image]) -> Camera:
@@ -250,6 +266,7 @@ def main() -> None:
         "people": lambda: people(predictor, clips, args.tries),
         "recordings": lambda: recordings(predictor, clips, 100 * args.tries),
         "photos": lambda: photos(Remembering(args.model, passive=False), clips, args.tries),
+        "tips": lambda: tips(predictor, clips),
         "splices": lambda: splices(predictor, clips),
     }
     for name in args.only or parts:

@@ -6,16 +6,18 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from unspoof.geometry import Box, Pose
 from unspoof.media.warp import Points, warp
 
-_SIDE = 24
+_SIDE, _EDGE = 24, 5
 _SPAN = 1.25  # From the face's middle to the patch's edge, in heights from mouth to eyes.
 _MIN_OVERLAP = 0.2
 # Two people before one backdrop correlate by 0.81 at most. One person's frames lose this a degree.
-_MIN_CORRELATION, _LOSS_A_DEGREE = 0.84, 0.012
+_MIN_CORRELATION, _LOSS_A_DEGREE = 0.87, 0.012
+_MAX_COLOUR_CHANGE = 0.1  # As a share, in each channel.
 
 
 class Sighting(msgspec.Struct, frozen=True):
@@ -57,10 +59,19 @@ class Sighting(msgspec.Struct, frozen=True):
 
     def carries_on(self, earlier: Self) -> bool:
         """Whether the two surely show one face. Blur or a passing hand can make it unsure."""
-        patches = [np.frombuffer(each.patch, np.uint8).reshape(-1, 3) for each in (self, earlier)]
-        new, old = ((patch - patch.mean(0)).ravel() for patch in patches)
+        shape = _SIDE, _SIDE, 3
+        patches = [np.frombuffer(own.patch, np.uint8).reshape(shape) for own in (self, earlier)]
+        # The middle alone too, which a face pasted into the same head changes most.
+        middles = [patch[_EDGE:-_EDGE, _EDGE:-_EDGE] for patch in patches]
+        new, old = (np.log(middle.mean((0, 1)) + 10) for middle in middles)
         needed = _MIN_CORRELATION - _LOSS_A_DEGREE * min(self._degrees_from(earlier), 20)
-        return bool(new @ old > needed * np.linalg.norm(new) * np.linalg.norm(old))
+        correlation = min(_correlation(*patches), _correlation(*middles))
+        return bool(correlation > needed and np.abs(new - old).max() < _MAX_COLOUR_CHANGE)
 
     def _degrees_from(self, other: Self) -> float:
         return math.dist(self.pose[:2], other.pose[:2])
+
+
+def _correlation(*patches: NDArray[np.uint8]) -> float:
+    new, old = ((patch - patch.mean((0, 1))).ravel() for patch in patches)
+    return float(new @ old / (np.linalg.norm(new) * np.linalg.norm(old) + 1e-9))
