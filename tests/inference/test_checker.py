@@ -215,3 +215,12 @@ def test_hiding_the_hottest_patches_moves_the_score_more_than_hiding_others(chec
     assert moved(hottest) > np.mean(
         [moved(rng.permutation(evidence.size)[:count]) for _ in range(8)]
     )
+
+
+@pytest.mark.parametrize("gain", [0.06, 0.1, 0.13])
+def test_a_dim_face_that_is_not_live_is_asked_for_light(checker, gain):
+    live, shown = (
+        checker.check(ImageEnhance.Brightness(i).enhance(gain)) for i in (portrait(), replay())
+    )
+    assert live or live.reason in ("too_dark", "no_colour")
+    assert shown.verdict == "undecided"

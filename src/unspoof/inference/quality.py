@@ -12,7 +12,7 @@ from unspoof.inference.spec import Gates
 from unspoof.media.images import cut_out
 
 _PATCH, _CELLS = 32, 28
-_WHITE = 245
+_WHITE, _DIM = 245, 32
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Quality:
     sharpness: float  # The std of their Laplacian over `contrast`.
     colour: float  # How much the crop's colour varies, in grey levels.
     hues: float  # How much of that its brightness does not predict. A tinted grey has none.
+
+    @property
+    def is_dim(self) -> bool:
+        """Above the gate, yet dark enough for a live face to score low at times."""
+        return self.brightness < _DIM
 
     def problem(self, gates: Gates) -> str | None:
         """The reason code of the first gate that fails."""

@@ -56,9 +56,12 @@ def judge_face(prediction: Prediction, spec: ModelSpec) -> Face:
         return Face("undecided", None, prediction.problem or "no_score", box=prediction.box)
     score = spec.calibration.probability(prediction.logit)
     reason = prediction.problem
-    if reason is None and spec.thresholds.attack <= score < spec.thresholds.live:
-        reason = "uncertain"
     live = score >= spec.thresholds.live
+    if reason is None and not live:
+        if spec.gates and prediction.quality and prediction.quality.is_dim:
+            reason = "too_dark"
+        elif score >= spec.thresholds.attack:
+            reason = "uncertain"
     verdict: Verdict = "undecided" if reason else "live" if live else "attack"
     return Face(
         verdict,

@@ -174,6 +174,9 @@ class Session:
                 return "no_face"
             judged, embedding = judge_face(prediction, predictor.spec), prediction.embedding
             attempt.problem = None if judged.reason == "uncertain" else judged.reason
+            # Whatever it scores, or only the dim frames that look live would be counted.
+            if predictor.spec.gates and prediction.quality and prediction.quality.is_dim:
+                attempt.problem = "too_dark"
             attempt.judge_at = state.time + chance.uniform(*_JUDGING_SECONDS)
         attempt.seen, attempt.turns = seen, framing.turns
         state.evidence.take += not carries_on
