@@ -1,6 +1,5 @@
 """A face as recognisers take it: turned and scaled so that its landmarks meet ArcFace's."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ from PIL import Image
 
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
-from unspoof.media.images import cut_out, load_photo
+from unspoof.media.images import cut_out, load_photo, plain_jpeg
 from unspoof.media.warp import Points, warp
 
 # In a picture of 112 pixels, from InsightFace. The half moves them from pixel indices to points.
@@ -44,9 +43,7 @@ class FaceCrop:
             if factor == 1
             else image.reduce(factor, (left, top, right, bottom))
         )
-        kept.info.clear()
-        kept.save(buffer := io.BytesIO(), "JPEG", quality=95)
-        return cls(buffer.getvalue(), (landmarks - (left, top)) / factor)
+        return cls(plain_jpeg(kept, 95), (landmarks - (left, top)) / factor)
 
     def aligned(self, size: int) -> Image.Image:
         if not (isinstance(size, int) and 0 < size <= _MAX_SIZE):

@@ -218,7 +218,6 @@ class Predictor:
             spec.heads[head].attack_type,
             tuple(framing.point_to_given(x, y) for x, y in points.tolist()),
             framing.pose_to_given(pose),
-            quality.sharpness,
             FaceCrop.of(image, face, points) if live else None,
             quality,
         )

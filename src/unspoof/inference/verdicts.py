@@ -34,7 +34,6 @@ class Prediction:
     attack_type: AttackType | None = None  # That of the head with the lowest logit.
     landmarks: Landmarks | None = None
     pose: Pose | None = None
-    sharpness: float = 0.0
     crop: FaceCrop | None = None
     quality: Quality | None = None
 

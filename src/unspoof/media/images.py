@@ -84,11 +84,15 @@ def cut_out(image: Image.Image, box: Box) -> Image.Image:
     return image.resize((int(box.w), int(box.h)), Image.Resampling.NEAREST, box.corners)
 
 
+def plain_jpeg(image: Image.Image, quality: int) -> bytes:
+    """The pixels alone, with no metadata."""
+    Image.fromarray(np.asarray(image)).save(buffer := io.BytesIO(), "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
 def data_url(image: Image.Image) -> str:
-    """The pixels alone, with no metadata, as a JPEG for a page or a JSON answer."""
-    buffer = io.BytesIO()
-    Image.fromarray(np.asarray(image)).save(buffer, "JPEG", quality=88)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    """For a page or a JSON answer."""
+    return "data:image/jpeg;base64," + base64.b64encode(plain_jpeg(image, 88)).decode()
 
 
 def _decode(opened: Opened, side: int | None) -> Image.Image:

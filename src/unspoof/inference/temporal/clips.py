@@ -66,7 +66,8 @@ def check_clip(
         predictions = own.predict(frame := own.sized(sampled.to_frame, box), box)
         result = replace(own.judge(frame, predictions), time=round(sampled.time, 3))
         snapshot = Snapshot.of(frame, result.faces[0].box if result.faces else None)
-        merit = frame_merit(result, predictions[0].sharpness if predictions else 0)
+        quality = predictions[0].quality if predictions else None
+        merit = frame_merit(result, quality.sharpness if quality else 0)
         return _Judged(sampled, result, merit), predictions, snapshot
 
     video, frames, previous, tracker = Video(source, cancel), [], None, Tracker()

@@ -1,6 +1,5 @@
 """A liveness session: one face, followed through a challenge while the classifier watches."""
 
-import io
 import math
 import time as clock
 from collections.abc import Callable, Sequence
@@ -25,7 +24,7 @@ from unspoof.inference.temporal.motion import Snapshot
 from unspoof.inference.temporal.policies import MIN_CHANGE
 from unspoof.inference.temporal.tracking import is_alike
 from unspoof.inference.verdicts import judge_face
-from unspoof.media.images import Frame, Photo, load_photo
+from unspoof.media.images import Frame, Photo, load_photo, plain_jpeg
 from unspoof.media.sources import rereadable
 
 DEFAULT_PROMPTS, MAX_PROMPTS = 4, 8
@@ -239,11 +238,9 @@ class Session:
         evidence = self._state.evidence
         evidence.scores.append(score := Score(face.verdict, face.score, face.attack_type))
         if frontal:
-            Image.fromarray(np.asarray(full_size().image)).save(
-                jpeg := io.BytesIO(), "JPEG", quality=92
-            )
+            jpeg = plain_jpeg(full_size().image, 92)
             where = face.box, face.landmarks, face.pose
-            evidence.keep(Kept(evidence.take, jpeg.getvalue(), score, *where))
+            evidence.keep(Kept(evidence.take, jpeg, score, *where))
 
     def _look(
         self, shape: Shape | None, seconds: float, judged: bool, carries_on: bool
