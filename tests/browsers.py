@@ -17,9 +17,18 @@ DESKTOP, UPRIGHT, SIDEWAYS = (960, 700), (360, 640), (667, 331)
 MOVES = "turn_left", "turn_right", "look_up", "look_down"
 expect.set_options(timeout=60_000)
 
-# It shows `actor.frames[move][step]`, and takes a step a tick toward the move on the screen.
+# It shows `actor.frames[move][step]`, and steps toward the move on the screen. It holds each step
+# until two frames of it are answered, so that a busy machine misses none of a move.
 _CAMERA = """
 window.actor = { frames: FRAMES, obey: (prompt) => prompt, streams: [], frozen: false };
+actor.held = { answers: 0 };
+const send = fetch;
+window.fetch = async (...request) => {
+  const { held } = actor;
+  const response = await send(...request);
+  held.answers += response.ok;
+  return response;
+};
 navigator.mediaDevices.getUserMedia = async () => {
   const load = async (src) => {
     const image = Object.assign(new Image(), { src });
@@ -38,7 +47,10 @@ navigator.mediaDevices.getUserMedia = async () => {
     const card = document.querySelector("unspoof-session").shadowRoot.querySelector("section");
     const wanted = actor.obey(card.dataset.prompt);
     if (!step) move = wanted in frames ? wanted : "rest";
-    step = move === wanted ? Math.min(step + 1, frames[move].length) : Math.max(step - 1, 0);
+    if (actor.held.answers >= 2) {
+      step = move === wanted ? Math.min(step + 1, frames[move].length) : Math.max(step - 1, 0);
+      actor.held = { answers: 0 };
+    }
     const takes = step ? frames[move][step - 1] : frames.rest[0];
     if (!actor.frozen) canvas.getContext("2d").drawImage(takes[tick++ % takes.length], 0, 0);
   }, 100);

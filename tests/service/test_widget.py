@@ -90,7 +90,7 @@ def test_an_allowed_site_frames_the_capture_page_over_a_slow_link(browser, site,
         press(page.frame_locator("iframe"), "Start")
         expect(page.locator("#outcome")).to_have_text(f"unspoof-done,{session['id']}")
     result = httpx2.get(f"{url}/v1/sessions/{session['id']}", headers=KEY).json()
-    assert result["verdict"] == "live"
+    assert (result["verdict"], result["reason"]) == ("live", None)
     with browsing(browser, session["url"], person()) as page:
         press(page, "Start")
         expect(title(page)).to_have_text("This check is already finished")

@@ -33,6 +33,7 @@ HINTS = {
     "settling": "Hold still for a moment.",
     "not_frontal": "Look straight at the camera.",
     "move_further": "Move your head a little further.",
+    "move_slowly": "Move your head more slowly.",
     "wrong_move": "Wait for each prompt, and move only as it asks.",
     "too_slow": "Follow each prompt within a few seconds.",
     "face_changed": "Stay in view, alone, and move smoothly.",

@@ -53,6 +53,17 @@ def test_a_willing_person_passes_and_leaves_a_frontal_reference(checker):
     assert session.update(replay()).done and session.result is result
 
 
+@pytest.mark.parametrize("heeds", [True, False])
+def test_a_move_too_quick_for_the_frames_is_asked_for_again(checker, heeds):
+    session, pose, steps = checker.session(1), (0, 0), []
+    while session.result is None:
+        steps.append(session.update(head(*pose, seed=len(steps)), len(steps) / 3))
+        slowly = heeds and steps[-1].reason == "move_slowly"
+        pose = toward(pose, obey(steps[-1].prompt), 0.34 if slowly else 1)
+    assert "move_slowly" in {step.reason for step in steps}
+    assert session.result if heeds else session.result.reason == "face_changed"
+
+
 def test_a_wrong_move_fails_and_hands_back_no_face(checker):
     session = checker.session(1)
     play(session, follow=lambda prompt: obey(prompt and "look_up" * (prompt != "look_ahead")))

@@ -51,11 +51,18 @@ class Evidence(msgspec.Struct):
     kept: list[Kept] = []
     take: int = 0
     proven: set[int] = set()  # The takes in which the person did as asked.
+    frontal: set[int] = set()  # The takes that had a frontal frame, whatever its verdict.
     reference: int | None = None  # An index of `kept`.
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether a frontal frame surely shows the face that moved."""
+        return bool(self.proven & self.frontal)
 
     def keep(self, frame: Kept) -> None:
         """Past the limit one goes by chance, and first one that cannot be the reference."""
         self.kept.append(frame)
+        self.frontal.add(frame.take)
         if len(self.kept) > _MAX_KEPT:
             earlier, useful = self.kept[:-1], self._live_in(self.proven)
             spare = [index for index in range(len(earlier)) if index not in useful]

@@ -31,6 +31,7 @@ DEFAULT_PROMPTS, MAX_PROMPTS = 4, 8
 MAX_SECONDS = 120.0
 _MAX_GAP, _MAX_RESTARTS = 1.5, 2  # A face that is gone for longer starts the challenge again.
 _MAX_FROZEN_SECONDS = 2.0
+_MAX_EXTRA_MOVES = 3  # Asked of a person whose moves were too quick for the frames to follow.
 _JUDGING_SECONDS = 0.2, 0.7  # Between the frames that the classifier sees by chance.
 _MAX_YAW, _MAX_PITCH = 16, 24  # Of a frontal face. A laptop's camera looks up at it.
 _MIN_LIKENESS = 0.48  # Lower than a stream's, as the head turns between judged frames.
@@ -277,11 +278,16 @@ class Session:
         if challenge.made > made and state.attempt.seen:
             state.evidence.proven.add(state.evidence.take)
             state.anchor_area = state.anchor_area or state.attempt.seen.box.area
-        if challenge.failure or challenge.passed:
+        extra = len(challenge.moves) - state.prompts
+        if challenge.failure or (challenge.made >= state.prompts and state.evidence.is_joined):
             self._end(challenge.failure)
-        if not challenge.is_slow:
-            return None
-        return "move_further" if challenge.asked else "not_frontal"
+        elif challenge.passed and extra < _MAX_EXTRA_MOVES:
+            challenge.moves += draw_moves(1)
+        elif challenge.passed:
+            self._end("face_changed")
+        if challenge.is_slow:
+            return "move_further" if challenge.asked else "not_frontal"
+        return "move_slowly" if challenge.made >= state.prompts else None
 
     def _restart(self) -> None:
         """Whoever is there after a gap must make every move, and be whoever made any before it."""
