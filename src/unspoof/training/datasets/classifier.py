@@ -15,6 +15,7 @@ from unspoof.inference.crop import View
 from unspoof.synthetic.backgrounds import add_door_frame, add_medical_mask, change_room
 from unspoof.synthetic.close_attacks import close_attack
 from unspoof.synthetic.filters import filtered
+from unspoof.synthetic.hand_held import hand_held_print
 from unspoof.synthetic.held_up import (
     add_decoy,
     add_neighbour,
@@ -114,15 +115,21 @@ class ClassifierExamples:
             scene = self._read(sample, rng)
             return replace(scene, closest=config.closest_attack), family_of(sample.species)
         if (kind := chance / config.simulate - config.close_attacks) < 0:
-            screen = rng.random() < 0.4
-            scene = close_attack(self._anyone(rng), self._backdrop(rng), screen, rng)
-            return scene, "close_screen" if screen else "close_print"
+            return self._close_attack(rng)
         if (kind := kind - config.masks) < 0:
             victim, wearer = self._anyone(rng, 0.08, 0.6), self._anyone(rng, 0.02, 0.25)
             return paper_mask_attack(victim, wearer, rng), "mask"
         if kind < config.filters:
             return filtered(self._anyone(rng), rng), "filter"
         return self._held_up_attack(rng)
+
+    def _close_attack(self, rng: Rng) -> tuple[Scene, str]:
+        kind, victim, backdrop = rng.random(), self._anyone(rng), self._backdrop(rng)
+        if kind > 0.78:
+            return hand_held_print(victim, backdrop, rng), "print"
+        screen = kind < 0.35
+        scene = close_attack(victim, backdrop, screen, rng)
+        return scene, "close_screen" if screen else "close_print"
 
     def _anyone(self, rng: Rng, min_share: float = 0, max_share: float = 0.45) -> Scene:
         """A live face, by preference one that takes such a share of its photo."""

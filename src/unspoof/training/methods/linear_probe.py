@@ -36,8 +36,12 @@ class HeadRecipe(NamedTuple):
     margin: float = 0.0  # Added to the logit, in favour of live.
 
 
-# Chosen on dev. Drawn masks differ from real ones most in the early blocks' textures.
-_RECIPES = {"mask": HeadRecipe(0.02, 1, 0.6), "tight": HeadRecipe(0.03, 0, 0.3)}
+# Chosen on dev. Drawn attacks differ from real ones most in the early blocks' textures.
+_RECIPES = {
+    "mask": HeadRecipe(0.02, 1, 0.6),
+    "tight": HeadRecipe(0.03, 0, 0.3),
+    "print": HeadRecipe(0.1, 2, -0.5),
+}
 
 Pool = Callable[[Tensor, Tensor], Tensor]  # From pixels and faces' boxes to features.
 
