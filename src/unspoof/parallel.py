@@ -5,8 +5,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -62,3 +64,20 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(*cached: Callable[[], object]) -> Iterator[None]:
+    """Fill these caches on another thread during the block. A failure recurs at the next call."""
+
+    def fill() -> None:
+        with suppress(Exception):
+            for work in cached:
+                work()
+
+    # A thread costs a twentieth of a millisecond, and a kept one would not survive a fork.
+    (thread := Thread(target=fill)).start()
+    try:
+        yield
+    finally:
+        thread.join()

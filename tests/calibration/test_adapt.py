@@ -49,16 +49,14 @@ def parent(folder, **changes):
 @pytest.fixture
 def doubting(tmp_path):
     """A parent whose lowest head puts the portrait's poses at even odds."""
-    predictor = Predictor(*open_model("default"))
-    spec, faces = (
-        predictor.spec,
-        [predictor.predict(predictor.load(p))[0] for p in poses(portrait(), 4)],
-    )
+    folder, spec = open_model("default", glance=False)
+    predictor = Predictor(folder, spec)
+    faces = [predictor.predict(predictor.load(p))[0] for p in poses(portrait(), 4)]
     logits = np.mean([predictor.classifier.logits(face.embedding) for face in faces], 0)
     heads, even = list(spec.heads), -spec.calibration.offset / spec.calibration.scale
     head = heads[index := int(logits.argmin())]
     heads[index] = structs.replace(head, bias=float(head.bias - logits[index] + even))
-    return parent(tmp_path / "parent", heads=tuple(heads))
+    return parent(tmp_path / "parent", heads=tuple(heads), glance=None)
 
 
 def test_live_photos_alone_mend_a_camera_and_let_no_attack_in(doubting, tmp_path):

@@ -98,10 +98,11 @@ def test_a_bad_box_is_refused(checker, box):
 
 @pytest.mark.parametrize("kind", ["screen", "print", "mask", "artwork"])
 def test_the_lowest_head_names_an_attack_and_nothing_else(kind, monkeypatch):
-    predictor = Predictor(*open_model("default"))
+    folder, spec = open_model("default", glance=False)
+    predictor = Predictor(folder, spec)
     (seen,) = predictor.predict(predictor.load(portrait()))
     heads = [Head((), 0, name) for name in ("screen", "print", "mask", "artwork")]
-    predictor.spec = structs.replace(predictor.spec, heads=tuple(heads))
+    predictor.spec = structs.replace(spec, heads=tuple(heads))
     evidence = np.zeros((4, 2, 2), np.float32)
     monkeypatch.setattr(ClassifierGraph, "embed", lambda *_: (seen.embedding, evidence))
     for lowest, image, expected in (

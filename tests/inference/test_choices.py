@@ -8,8 +8,8 @@ from helpers import handheld, portrait, replay, side_by_side, write_video
 from msgspec import structs
 
 from unspoof import Checker, UnspoofError
+from unspoof.inference.cascade import Cascade
 from unspoof.inference.checker import check
-from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.predictor import Predictor, open_model
 from unspoof.inference.spec import Calibration, ModelSpec, find_model
 
@@ -53,8 +53,8 @@ def test_a_screen_behind_a_person_decides_unless_it_is_left_out(judge, checker, 
 def test_the_largest_face_costs_one_run_and_is_judged_even_if_it_is_the_attack(
     largest, monkeypatch
 ):
-    runs, run = [], ClassifierGraph.run
-    monkeypatch.setattr(ClassifierGraph, "run", lambda *given: runs.append(1) or run(*given))
+    runs, look = [], Cascade.look
+    monkeypatch.setattr(Cascade, "look", lambda *given: runs.append(1) or look(*given))
     assert largest.check(BOTH) and len(runs) == 1
     smaller = side_by_side(replay(), portrait().reduce(3))
     assert [result.verdict for result in largest.check_many([smaller, BOTH])] == ["attack", "live"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import portrait, replay, side_by_side
+from msgspec import structs
 from PIL import ImageEnhance, ImageOps
 
 from unspoof import Checker
@@ -30,9 +31,15 @@ PICTURES = {
 
 
 def answers(model):
-    predictor = Predictor(*open_model(model))
+    """Of each look apart, since rounding can send a face from the glance to the full look."""
+    folder, spec = open_model(model)
+    specs = {"full": structs.replace(spec, glance=None)}
+    if glance := spec.glance:
+        sure = tuple(structs.replace(each, low=-99, high=-99) for each in glance.estimates)
+        specs["glance"] = structs.replace(spec, glance=structs.replace(glance, estimates=sure))
     return {
-        name: [[round(f.logit, 3), *f.box] for f in predictor.predict(predictor.load(picture()))]
+        f"{name}, {look}": [[round(f.logit, 3), *f.box] for f in own.predict(own.load(picture()))]
+        for look, own in ((look, Predictor(folder, each)) for look, each in specs.items())
         for name, picture in PICTURES.items()
     }
 

@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw
 from unspoof.geometry import Box
 from unspoof.synthetic.backgrounds import change_room
 from unspoof.synthetic.close_attacks import close_attack
+from unspoof.synthetic.hand_held import hand_held_print
 from unspoof.synthetic.held_up import held_up_attack, large_screen_attack
 from unspoof.synthetic.scene import Scene
 
@@ -18,6 +19,7 @@ ROOM = Scene(Image.new("RGB", (640, 480)), Box(300, 150, 100, 130))
     [
         lambda victim, rng: held_up_attack(victim, ROOM, rng.random() < 0.5, rng),
         lambda victim, rng: large_screen_attack(victim, ROOM, rng),
+        lambda victim, rng: hand_held_print(victim, None, rng),
         lambda victim, rng: close_attack(victim, None, rng.random() < 0.5, rng),
     ],
 )

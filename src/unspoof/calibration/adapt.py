@@ -53,7 +53,8 @@ def adapt(
     if report:
         claim_report(Path(report), folder)
     samples = usable_rows(read_manifest(photos), notes)
-    predictor = Predictor(*open_model(model), threads=1)
+    # A glance estimates the heads as they were, and would settle faces past the new ones.
+    predictor = Predictor(*open_model(model, glance=False), threads=1)
     faces, base = predictor.varied(faces).faces, predictor.spec
     statistics = Statistics.read(predictor.folder)
     found = read_photos(predictor, samples, notes)

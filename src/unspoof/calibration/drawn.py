@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +66,7 @@ def draw_attacks(
             attack = _worsened(attack, limit, share, rng)
         prediction = predictor.classify(Framing.whole(Frame(attack.image)), attack.face)
         if math.isfinite(prediction.logit):
-            yield replace(prediction, crop=None)
+            yield prediction
 
 
 def _worsened(attack: Scene, limit: Limit, share: float, rng: Rng) -> Scene:

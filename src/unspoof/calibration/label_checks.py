@@ -11,6 +11,7 @@ from unspoof.inference.verdicts import Prediction
 _SAME_PHOTO = 0.97  # Cosine between the embeddings of a photo and a resaved copy.
 _MIN_ORDERED = 0.5  # The share of pairs in which the live photo scores higher.
 _SURE = 0.9
+_NOISE = 0.5  # In logits, between two photos of one scene.
 _PLAIN_ATTACK = 0.1
 _MAX_NAMED = 10
 
@@ -41,8 +42,8 @@ def check_labels(faces: Sequence[tuple[str, bool, Prediction]], spec: ModelSpec)
     scores = np.array([spec.calibration.probability(logit) for logit in logits])
     doubt = np.where(live, 1 - scores, scores)
     # Where the model errs on a whole camera, only photos that score like the other folder count.
-    strays = np.where(live, logits <= np.quantile(logits[attacks], 0.9), False)
-    strays |= ~live & (logits >= np.quantile(logits[lives], 0.1))
+    strays = np.where(live, logits <= np.quantile(logits[attacks], 0.9) + _NOISE, False)
+    strays |= ~live & (logits >= np.quantile(logits[lives], 0.1) - _NOISE)
     return _misfiled([paths[n] for n in np.argsort(-doubt) if strays[n] and doubt[n] > _SURE])
 
 

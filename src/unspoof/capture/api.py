@@ -55,7 +55,10 @@ def camera(
     }
     if misuse := next((text for text, applies in misuses.items() if applies), None):
         raise UnspoofError(misuse)
-    opened = open_model(model, target_apcer, target_bpcer, threshold=threshold)
+    # Collecting tells people from their pictures by embeddings, and a glance's are too rough.
+    opened = open_model(
+        model, target_apcer, target_bpcer, threshold=threshold, glance=collect is None
+    )
     predictor = Predictor(*opened).varied(faces)
     predictor.load_planes()
     if session:

@@ -1,6 +1,9 @@
 """A model folder's network and heads."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +13,23 @@ from unspoof.file_names import GRAPH_FILE
 from unspoof.inference.batching import Batcher
 from unspoof.inference.crop import View
 from unspoof.inference.runtime import Device, open_session
-from unspoof.inference.spec import ModelSpec, model_file
+from unspoof.inference.spec import Crop, ModelSpec, model_file
 
 Floats = NDArray[np.float32]
 
 
+class Look(NamedTuple):
+    """What the network and its heads make of one face."""
+
+    embedding: Floats
+    logits: NDArray[np.float64]
+    face_logit: float
+    evidence: Floats
+
+
 class ClassifierGraph:
     def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
-        self._spec = spec
+        self._spec, self.first_crop = spec, spec.crop
         # A processor gains nothing from batches, and a graph whose axes are all fixed is quicker.
         axes = {"size": spec.crop.size} | ({} if device == "cuda" else {"batch": 1})
         self._session = open_session(model_file(folder, GRAPH_FILE), threads, device, **axes)
@@ -62,6 +74,12 @@ class ClassifierGraph:
     def logit(self, embedding: Floats) -> float:
         return float(self.logits(embedding).min())
 
-    def is_no_face(self, embedding: Floats) -> bool:
+    def face_logit(self, embedding: Floats) -> float:
+        """Below zero, it is not a human face."""
         head = self._spec.face_head
-        return head is not None and float(embedding @ self._face_weights) + head.bias < 0
+        return float(embedding @ self._face_weights) + head.bias if head else math.inf
+
+    def look(self, cut: Callable[[Crop], View]) -> Look:
+        """`cut` gives the face's view for a crop."""
+        embedding, evidence = self.embed(cut(self._spec.crop))
+        return Look(embedding, self.logits(embedding), self.face_logit(embedding), evidence)

@@ -34,7 +34,7 @@ def crop_face(
         stretch = (layer.width / image.width, layer.height / image.height) * 2
         left, top, right, bottom = (v * s for v, s in zip(region.corners, stretch, strict=True))
         box = left, top, min(right, layer.width), min(bottom, layer.height)
-        return layer.resize((crop.size, crop.size), Image.Resampling.BILINEAR, box)
+        return layer.resize((crop.size, crop.size), Image.Resampling.BILINEAR, box, reducing_gap=2)
 
     return View(
         cut(image), face.within(region), tuple(_plane_bytes(cut(plane)) for plane in planes)

@@ -24,8 +24,10 @@ _TURNED_MARGIN = 0.03
 class FaceFinder:
     """A thorough finder looks at a larger frame, for fainter faces."""
 
-    def __init__(self, graph: Path, thorough: bool = False, device: Device = "cpu") -> None:
-        self._session, self._thorough = open_session(graph, 1, device), thorough
+    def __init__(
+        self, graph: Path, thorough: bool = False, device: Device = "cpu", threads: int = 1
+    ) -> None:
+        self._session, self._thorough = open_session(graph, threads, device), thorough
 
     def find(self, image: Image.Image, threshold: float = _THRESHOLD) -> list[Box]:
         """The faces in an RGB image, largest first."""

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -24,16 +25,21 @@ def window_pixels(image: Image.Image, window: Matrix, size: int) -> Image.Image:
     return warp(image, window @ np.diag([1 / size, 1 / size, 1]), (size, size))
 
 
+class Marks(NamedTuple):
+    points: Points
+    pose: Pose
+
+
 class Landmarker:
     def __init__(self, graph: Path, device: Device = "cpu") -> None:
         self._session = open_session(graph, 1, device)
         self._size = self._session.get_inputs()[0].shape[1]
 
-    def locate(self, image: Image.Image, face: Box) -> tuple[Points, Pose]:
+    def locate(self, image: Image.Image, face: Box) -> Marks:
         window = face_window(face)
         pixels = np.asarray(window_pixels(image, window, self._size))
         points, angles = self._session.run(None, {"pixels": pixels[None]})
         points = project(window, points[0])
         across, down = points[1] - points[0]
         yaw, pitch = angles[0].tolist()
-        return points, Pose(yaw, pitch, math.degrees(math.atan2(down, across)))
+        return Marks(points, Pose(yaw, pitch, math.degrees(math.atan2(down, across))))

@@ -6,6 +6,7 @@ import os
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -20,11 +21,12 @@ from unspoof.errors import MediaError, UnspoofError
 from unspoof.file_names import FINDER_FILE, LANDMARKS_FILE
 from unspoof.geometry import Box, context_region
 from unspoof.inference.alignment import FaceCrop
+from unspoof.inference.cascade import open_classifier
 from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.crop import crop_face
 from unspoof.inference.finder import FaceFinder
 from unspoof.inference.framing import Framing
-from unspoof.inference.landmarks import Landmarker
+from unspoof.inference.landmarks import Landmarker, Marks
 from unspoof.inference.quality import is_dark, measure_quality
 from unspoof.inference.results import HeatMap, Result
 from unspoof.inference.runtime import Device
@@ -33,7 +35,7 @@ from unspoof.inference.targets import report_threshold, with_target, with_thresh
 from unspoof.inference.verdicts import Prediction, judge_faces
 from unspoof.media.images import Frame, Photo, load_photo, load_plane
 from unspoof.media.sources import rereadable
-from unspoof.parallel import default_threads, ordered_map, usable_cores
+from unspoof.parallel import default_threads, meanwhile, ordered_map, usable_cores
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -48,6 +50,7 @@ def open_model(
     target_bpcer: float | None = None,
     gates: bool = True,
     threshold: float | None = None,
+    glance: bool = True,
 ) -> tuple[Path, ModelSpec]:
     """A model's folder, and its description with the caller's choices applied."""
     folder = find_model(model)
@@ -58,12 +61,13 @@ def open_model(
         report_threshold(own, spec := with_threshold(own, threshold))
     else:
         raise UnspoofError("give a threshold or a target error rate, not both")
+    spec = spec if glance else structs.replace(spec, glance=None)
     return folder, spec if gates else structs.replace(spec, gates=None)
 
 
-def model_name(folder: Path) -> str:
+def model_name(folder: Path, unwritten: ModelSpec | None = None) -> str:
     """What answers call a model, such as `default@1a2b3c4d`. Options do not change the hash."""
-    return f"{folder.resolve().name}@{model_digest(folder)[:8]}"
+    return f"{folder.resolve().name}@{model_digest(folder, unwritten)[:8]}"
 
 
 def side_for_box(side: int, box: Box, shorter: float) -> int:
@@ -91,10 +95,15 @@ class Predictor:
         self._name = hasher.submit(model_name, folder)
         hasher.shutdown(wait=False)
         self._threads = threads or (1 if device == "cuda" or default_threads() == 1 else None)
-        self.finder = FaceFinder(model_file(folder, FINDER_FILE), spec.crop.thorough_finder, device)
+
+        def graphs(threads: int) -> tuple[FaceFinder, ClassifierGraph]:
+            file, thorough = model_file(folder, FINDER_FILE), spec.crop.thorough_finder
+            finder = FaceFinder(file, thorough, device, threads)
+            return finder, open_classifier(folder, spec, threads, device)
+
         self.landmarker = Landmarker(model_file(folder, LANDMARKS_FILE), device)
-        self.classifier = ClassifierGraph(folder, spec, self._threads or default_threads(), device)
-        self._one_thread_classifier = cache(partial(ClassifierGraph, folder, spec, 1, device))
+        self.finder, self.classifier = graphs(self._threads or default_threads())
+        self._one_thread_graphs = cache(partial(graphs, 1))
 
     @property
     def name(self) -> str:
@@ -118,7 +127,8 @@ class Predictor:
         """Apply `work` to each item in order, on all cores."""
         predictor = copy.copy(self)
         if not self._threads:
-            predictor.classifier, predictor._threads = self._one_thread_classifier(), 1
+            predictor.finder, predictor.classifier = self._one_thread_graphs()
+            predictor._threads = 1
         workers = max(usable_cores() // (self._threads or 1), 1)
         return ordered_map(
             lambda item: work(predictor, item), items, min(workers, max_workers or workers)
@@ -157,12 +167,14 @@ class Predictor:
             crowd = (framing.to_given(face).rounded() for face in faces[:MAX_FACES])
             none = np.empty(0, np.float32)
             return [Prediction(face, math.nan, "too_many_faces", none) for face in crowd]
-        predictions = (self.classify(framing, face, planes) for face in faces[:MAX_FACES])
+        predictions = (
+            self.classify(framing, face, planes, keep=True) for face in faces[:MAX_FACES]
+        )
         trusted = box is not None and self.spec.gates is None
         human = (
             replace(face, box=box) if box else face
             for face in predictions
-            if trusted or not self.classifier.is_no_face(face.embedding)
+            if trusted or face.is_face
         )
         return list(islice(human, 1 if self.faces == "largest" else None))
 
@@ -197,27 +209,36 @@ class Predictor:
         return (framing, []) if turns and as_given else (framing.turned(turns), faces)
 
     def classify(
-        self, framing: Framing, face: Box, planes: Sequence[Image.Image] = ()
+        self,
+        framing: Framing,
+        face: Box,
+        planes: Sequence[Image.Image] = (),
+        marks: Marks | None = None,
+        keep: bool = False,
     ) -> Prediction:
+        """`marks` are the face's, if known. `keep` holds a live face's pixels for a recogniser."""
         spec, image = self.spec, framing.image
-        view = crop_face(image, face, spec.crop, planes)
-        embedding, evidence = self.classifier.embed(view)
-        logits = self.classifier.logits(embedding)
-        head = int(logits.argmin())  # NaN counts as the lowest.
-        logit = float(logits[head]) if np.isfinite(logits).all() else math.nan
-        quality = measure_quality(framing, face, view)
-        points, pose = self.landmarker.locate(image, face)
+        cut = cache(lambda crop: crop_face(image, face, crop, planes))
+        view = cut(self.classifier.first_crop)
+        quality = cache(lambda: measure_quality(framing, face, view))
+        marked = cache(lambda: marks or self.landmarker.locate(image, face))
+        kept = cache(lambda: FaceCrop.of(image, face, marked().points) if keep else None)
+        # The network leaves its cores idle for a third of the time.
+        with nullcontext() if self._threads else meanwhile(marked, quality, kept):
+            look = self.classifier.look(cut)
+        head = int(look.logits.argmin())  # NaN counts as the lowest.
+        logit = float(look.logits[head]) if np.isfinite(look.logits).all() else math.nan
         region = context_region(face, image.size, spec.crop.scale, spec.crop.max_aspect)
-        live = spec.calibration.probability(logit) >= spec.thresholds.live
         return Prediction(
             framing.to_given(face).rounded(),
             logit,
-            quality.problem(spec.gates) if spec.gates else None,
-            embedding,
-            HeatMap(framing.to_given(region), np.rot90(evidence[head], -framing.turns)),
+            quality().problem(spec.gates) if spec.gates else None,
+            look.embedding,
+            HeatMap(framing.to_given(region), np.rot90(look.evidence[head], -framing.turns)),
             spec.heads[head].attack_type,
-            tuple(framing.point_to_given(x, y) for x, y in points.tolist()),
-            framing.pose_to_given(pose),
-            FaceCrop.of(image, face, points) if live else None,
-            quality,
+            tuple(framing.point_to_given(x, y) for x, y in marked().points.tolist()),
+            framing.pose_to_given(marked().pose),
+            kept() if spec.calibration.probability(logit) >= spec.thresholds.live else None,
+            quality(),
+            is_face=not look.face_logit < 0,
         )

@@ -47,12 +47,33 @@ class Head(Part, frozen=True):
     attack_type: AttackType | None = None  # What it tells from a live face, if it is one kind.
 
 
+class Estimate(Part, frozen=True):
+    """One head's logit as a glance estimates it. From `low` to `high` it is too close to call."""
+
+    weights: tuple[float, ...]
+    bias: float
+    low: float
+    high: float
+
+
+class Glance(Part, frozen=True):
+    """A first look at a smaller crop, through the same graph."""
+
+    size: Pixels
+    estimates: tuple[Estimate, ...]  # One for each head, and last for any face head.
+    centre: tuple[float, ...]  # The mean of its embeddings.
+
+
 class Calibration(Part, frozen=True):
     scale: Factor = 1.0
     offset: float = 0.0
 
     def probability(self, logit: float) -> float:
         return sigmoid(self.scale * logit + self.offset)
+
+    def logit(self, probability: float) -> float:
+        share = min(max(probability, 1e-12), 1 - 1e-12)
+        return (math.log(share / (1 - share)) - self.offset) / self.scale
 
 
 class Gates(Part, frozen=True):
@@ -101,6 +122,11 @@ class ModelSpec(Part, frozen=True, kw_only=True):
     curve: Curve | None = None
     heads: Annotated[tuple[Head, ...], Meta(min_length=1)]  # The lowest logit decides.
     face_head: Head | None = None  # Below zero: what the finder found is not a human face.
+    glance: Glance | None = None
+
+    def __post_init__(self) -> None:
+        if self.glance and len(self.glance.estimates) != len(self.heads) + bool(self.face_head):
+            raise ValueError("the glance does not have one estimate for each head")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -118,12 +144,15 @@ class ModelSpec(Part, frozen=True, kw_only=True):
         except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
             raise UnspoofError(f"{file} is not a model description ({error})") from None
 
-    def write(self, folder: Path) -> None:
+    def to_bytes(self) -> bytes:
         lines = [
             f"  {json.dumps(key)}: {json.dumps(v)}" for key, v in msgspec.to_builtins(self).items()
         ]
+        return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+    def write(self, folder: Path) -> None:
         with atomic(folder / SPEC_FILE) as scratch:
-            scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+            scratch.write_bytes(self.to_bytes())
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -152,10 +181,12 @@ def model_file(folder: Path, name: str) -> Path:
     return SHIPPED / name
 
 
-def model_digest(folder: Path) -> str:
-    """A hash of every file that a check reads."""
-    digest = hashlib.sha256()
-    for name in (SPEC_FILE, GRAPH_FILE, FINDER_FILE, LANDMARKS_FILE):
+def model_digest(folder: Path, unwritten: ModelSpec | None = None) -> str:
+    """A hash of every file that a check reads. `unwritten` is a description yet to be saved."""
+    digest = hashlib.sha256(
+        unwritten.to_bytes() if unwritten else (folder / SPEC_FILE).read_bytes()
+    )
+    for name in (GRAPH_FILE, FINDER_FILE, LANDMARKS_FILE):
         digest.update(model_file(folder, name).read_bytes())
     return digest.hexdigest()
 

@@ -36,6 +36,7 @@ class Prediction:
     pose: Pose | None = None
     crop: FaceCrop | None = None
     quality: Quality | None = None
+    is_face: bool = True  # False where the classifier overrules the finder.
 
     def without_features(self) -> "Prediction":
         """A light copy, for keeping many."""

@@ -172,6 +172,9 @@ class TrainConfig(FaceConfig):
     confidence: float = Field(0.8, ge=0.5, lt=1)
     unlabelled_ratio: float = Field(3.0, gt=0)
     most_repeats: int = Field(4, ge=1)
+    glance: int | None = Field(None, ge=28)  # The size of a first look, which settles plain faces.
+    glance_margin: float = Field(1.8, gt=0)  # How plain, in standard errors of its logits.
+    glance_images: int = Field(16_000, ge=16)
     quantize: bool = True
     target_apcer: float | None = Field(None, gt=0, lt=1)
     target_bpcer: float | None = Field(None, gt=0, lt=1)
@@ -180,7 +183,9 @@ class TrainConfig(FaceConfig):
     def _consistent(self) -> Self:
         if self.target_apcer and self.target_bpcer:
             raise ValueError("set target_apcer or target_bpcer, not both")
-        if not (self.epochs or self.probe_images) or (self.rounds and not self.epochs):
+        if not (self.epochs or self.probe_images or self.graph) or (
+            self.rounds and not self.epochs
+        ):
             raise ValueError("with probe_images=0 or with rounds, set epochs to 1 or more")
         if self.close_attacks + self.masks + self.filters > 1 + 1e-9:
             raise ValueError("close_attacks, masks and filters are shares, and add up to over 1")
@@ -216,7 +221,10 @@ PRESETS: dict[str, tuple[type[RunConfig], dict[str, Any]]] = {
         | {"weight_decay": 1e-5, "augment": "rand", "simulate": 0, "dropout": 0.3}
         | {"drop_path": 0.2, "label_smoothing": 0.1, "rounds": 3},
     ),
-    "fast": (TrainConfig, {"size": 112, "working_side": 240, "thorough_finder": False}),
+    "fast": (
+        TrainConfig,
+        {"glance": 98, "glance_margin": 1.5, "working_side": 240, "thorough_finder": False},
+    ),
     "tiny": (
         TrainConfig,
         FINE_TUNED

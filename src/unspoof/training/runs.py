@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from functools import partial
 from pathlib import Path
 
 from unspoof.data.manifest import Sample, read_manifest
@@ -15,13 +16,14 @@ from unspoof.training.config import (
     RunConfig,
     TrainConfig,
 )
+from unspoof.training.datasets.classifier import ClassifierExamples
 from unspoof.training.datasets.splits import Splits, supervised_rows, train_rows, with_dev
 from unspoof.training.engine.loop import check_launcher
 from unspoof.training.engine.run_folder import make_once, open_run
-from unspoof.training.export.model_folder import FittedModel, draft_spec, export_model
+from unspoof.training.export.model_folder import FittedModel, export_model
 from unspoof.training.methods.dino import pretrain_backbone
 from unspoof.training.methods.finder import train_finder
-from unspoof.training.methods.graph_probe import probe_graph
+from unspoof.training.methods.graph_probe import heads_on_graph
 from unspoof.training.methods.landmarks import train_landmarks
 from unspoof.training.methods.noisy_student import make_pseudo_labels
 from unspoof.training.methods.supervised import train_classifier
@@ -82,10 +84,11 @@ def _train_stage(
     stage: Path,
     run: Path,
 ) -> None:
+    examples = ClassifierExamples(config, rows.labelled, faces)
     if config.graph:
-        weight, bias, facts = probe_graph(config, rows, faces, stage)
-        draft = draft_spec(weight, bias, config, rows, facts)
-        make_once(stage / SPEC_FILE, lambda: FittedModel(draft, config, rows, stage).write())
+        draft = heads_on_graph(config, rows, examples, stage)
+        model = partial(FittedModel, draft, config, rows, stage)
+        make_once(stage / SPEC_FILE, lambda: model().with_glance(examples).write())
         return
     pseudo_labels = make_pseudo_labels(teacher, rows.unlabelled, config, stage) if teacher else []
     network = train_classifier(config, rows, stage, faces, pseudo_labels)
@@ -96,6 +99,6 @@ def _train_stage(
         for name in (FINDER_FILE, LANDMARKS_FILE) if config.init else ():
             if (own := find_model(str(config.init)) / name).exists():
                 shutil.copyfile(own, stage / name)
-        export_model(network, config, rows, stage)
+        export_model(network, config, rows, examples, stage)
 
     make_once(stage / SPEC_FILE, finish)

@@ -2,6 +2,7 @@ import pytest
 from helpers import handheld, portrait, replay, scenery, side_by_side
 
 from unspoof import MediaError
+from unspoof.inference.quality import Quality
 
 LIVE, ATTACK = handheld(portrait(), 10), handheld(replay(), 10)
 
@@ -16,8 +17,10 @@ def story(results):
 
 
 @pytest.mark.parametrize("gap", [0.03, 2])
-def test_a_stream_settles_at_any_pace_and_rides_out_one_poor_frame(checker, gap):
-    results = follow(checker, [*LIVE[:4], LIVE[4].convert("L"), *LIVE[5:7]], gap)
+def test_a_stream_settles_at_any_pace_and_rides_out_one_poor_frame(checker, gap, monkeypatch):
+    problems = iter([None] * 4 + ["blurred", None, None])
+    monkeypatch.setattr(Quality, "problem", lambda *_: next(problems))
+    results = follow(checker, LIVE[:7], gap)
     assert story(results) == ["settling"] * 2 + ["live"] * 5
     assert {r.faces[0].track for r in results} == {1}
 

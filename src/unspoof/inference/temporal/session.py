@@ -15,7 +15,7 @@ from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
 from unspoof.inference.framing import Framing
 from unspoof.inference.predictor import Predictor
-from unspoof.inference.results import HINTS, Face, Result
+from unspoof.inference.results import HINTS, Result
 from unspoof.inference.temporal.challenge import Challenge, Prompt, chance, draw_moves
 from unspoof.inference.temporal.continuity import Sighting
 from unspoof.inference.temporal.evidence import Evidence, Kept, Score
@@ -23,7 +23,7 @@ from unspoof.inference.temporal.head_moves import Shape
 from unspoof.inference.temporal.motion import Snapshot
 from unspoof.inference.temporal.policies import MIN_CHANGE
 from unspoof.inference.temporal.tracking import is_alike
-from unspoof.inference.verdicts import judge_face
+from unspoof.inference.verdicts import Prediction, judge_face
 from unspoof.media.images import Frame, Photo, load_photo, plain_jpeg
 from unspoof.media.sources import rereadable
 
@@ -34,7 +34,7 @@ _MAX_FROZEN_SECONDS = 2.0
 _MAX_EXTRA_MOVES = 3  # Asked of a person whose moves were too quick for the frames to follow.
 _JUDGING_SECONDS = 0.2, 0.7  # Between the frames that the classifier sees by chance.
 _MAX_YAW, _MAX_PITCH = 16, 24  # Of a frontal face. A laptop's camera looks up at it.
-_MIN_LIKENESS = 0.48  # Lower than a stream's, as the head turns between judged frames.
+_MIN_LIKENESS = 0.44  # Lower than a stream's, as the head turns between judged frames.
 # The seconds and the judged frames of the steady look, before a challenge and in place of one.
 _FIRST_LOOK, _PASSIVE_LOOK = (0.6, 2), (2.0, 5)
 
@@ -159,7 +159,7 @@ class Session:
         if state.done or not (found := self._find(frame)):
             return predictor.judge(frame, []).reason
         attempt, (framing, face, others) = state.attempt, found
-        points, pose = predictor.landmarker.locate(framing.image, face)
+        points, pose = marks = predictor.landmarker.locate(framing.image, face)
         if (shape := Shape.of(points)) is None:
             return "no_face"
         patch = Sighting.patch_of(framing.image, points)
@@ -167,16 +167,12 @@ class Session:
         seconds, challenge = seen.time - last.time if last else 0.0, attempt.challenge
         carries_on = last is not None and seen.carries_on(last)
         deciding = challenge and (challenge.is_decisive(shape) or challenge.is_due(shape, seconds))
-        judged = None
+        prediction = None
         if deciding or not carries_on or attempt.problem or state.time >= attempt.judge_at:
-            prediction = predictor.classify(framing, face, planes)
-            if predictor.classifier.is_no_face(prediction.embedding):
+            prediction = predictor.classify(framing, face, planes, marks)
+            if not prediction.is_face:
                 return "no_face"
-            judged, embedding = judge_face(prediction, predictor.spec), prediction.embedding
-            attempt.problem = None if judged.reason == "uncertain" else judged.reason
-            # Whatever it scores, or only the dim frames that look live would be counted.
-            if predictor.spec.gates and prediction.quality and prediction.quality.is_dim:
-                attempt.problem = "too_dark"
+            attempt.problem = self._problem(prediction)
             attempt.judge_at = state.time + chance.uniform(*_JUDGING_SECONDS)
         attempt.seen, attempt.turns = seen, framing.turns
         state.evidence.take += not carries_on
@@ -184,22 +180,32 @@ class Session:
             return attempt.problem
         frontal = abs(pose.yaw) <= _MAX_YAW and abs(pose.pitch) <= _MAX_PITCH
         changed = self._note_change(Snapshot.of(frame, seen.box), seconds)
-        if (challenge and last and seen.is_cut_from(last)) or (
-            judged is not None and not self._is_same_face(embedding, frontal)
-        ):
-            self._end("face_changed")
-        elif state.frozen_seconds >= _MAX_FROZEN_SECONDS:
-            self._end("frozen")
-        else:
-            if judged is not None:
-                attempt.embedding = embedding.tobytes()
-                ahead = frontal and (not challenge or shape.is_near(challenge.rest))
-                self._record(judged, ahead, lambda: frame if frame.scale == 1 else full_size())
-            if challenge:
-                return self._challenge(challenge, shape, seconds)
-            counts = judged is not None and (changed or state.prompts > 0)
-            return self._look(shape if frontal else None, seconds, counts, carries_on)
-        return None
+        if failure := self._failure(seen, last, prediction, frontal):
+            self._end(failure)
+            return None
+        if prediction:
+            ahead = frontal and (not challenge or shape.is_near(challenge.rest))
+            self._record(prediction, ahead, lambda: frame if frame.scale == 1 else full_size())
+        if challenge:
+            return self._challenge(challenge, shape, seconds)
+        counts = prediction is not None and (changed or state.prompts > 0)
+        return self._look(shape if frontal else None, seconds, counts, carries_on)
+
+    def _problem(self, prediction: Prediction) -> str | None:
+        spec = self._predictor.spec
+        # Whatever it scores, or only the dim frames that look live would be counted.
+        if spec.gates and prediction.quality and prediction.quality.is_dim:
+            return "too_dark"
+        reason = judge_face(prediction, spec).reason
+        return None if reason == "uncertain" else reason
+
+    def _failure(
+        self, seen: Sighting, last: Sighting | None, prediction: Prediction | None, frontal: bool
+    ) -> str | None:
+        is_cut = self._state.attempt.challenge and last and seen.is_cut_from(last)
+        if is_cut or (prediction and not self._is_same_face(prediction.embedding, frontal)):
+            return "face_changed"
+        return "frozen" if self._state.frozen_seconds >= _MAX_FROZEN_SECONDS else None
 
     def _find(self, frame: Frame) -> tuple[Framing, Box, list[Box]] | None:
         """The face to follow in the framing's pixels, and the others in the frame's."""
@@ -234,7 +240,9 @@ class Session:
         state.snapshot, state.frozen_seconds = snapshot.to_bytes(), 0
         return True
 
-    def _record(self, face: Face, frontal: bool, full_size: Callable[[], Frame]) -> None:
+    def _record(self, seen: Prediction, frontal: bool, full_size: Callable[[], Frame]) -> None:
+        self._state.attempt.embedding = seen.embedding.tobytes()
+        face = judge_face(seen, self._predictor.spec)
         assert face.score is not None and face.landmarks and face.pose
         evidence = self._state.evidence
         evidence.scores.append(score := Score(face.verdict, face.score, face.attack_type))

@@ -12,8 +12,8 @@ from unspoof.inference.temporal.policies import max_gap
 from unspoof.inference.verdicts import Prediction
 
 _MIN_OVERLAP = 0.2
-# Cosine of embeddings. On dev, neighbouring frames gave 0.68 or more, and two rooms 0.44 at most.
-_MIN_LIKENESS = 0.6
+# Cosine of embeddings. On dev, 99% of pairs of rooms give 0.44 or less.
+_MIN_LIKENESS = 0.52
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,9 @@ def _describe_data(
     paths[str(weights_file(config.weights))] = None
     checksums = ordered_map(_checksum, paths, usable_cores())
     contents.update(ascii(list(logged(checksums, len(paths), "checking the files"))).encode())
-    for model in (config.teacher, config.init) if isinstance(config, TrainConfig) else ():
+    for model in (
+        (config.teacher, config.init, config.graph) if isinstance(config, TrainConfig) else ()
+    ):
         if model:
             contents.update(model_digest(find_model(model)).encode())
     return {

@@ -26,12 +26,14 @@ from unspoof.progress import logged
 from unspoof.scoring.job import answer_cells, write_scores
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.classifier import ClassifierExamples
-from unspoof.training.datasets.draws import Draws
+from unspoof.training.datasets.draws import Draw, Draws
 from unspoof.training.datasets.sampling import read_frame
 from unspoof.training.datasets.splits import Splits
 from unspoof.training.export.classifier_graph import write_classifier
 from unspoof.training.export.parity import MIN_AGREEMENT, agreement
+from unspoof.training.export.resizable import takes_any_size
 from unspoof.training.families import FAMILIES
+from unspoof.training.methods.glance import fit_glance
 from unspoof.training.models.backbones import has_standard_blocks
 from unspoof.training.models.classifier import Classifier
 
@@ -43,7 +45,9 @@ _MIN_STATISTICS_IMAGES, _MAX_STATISTICS_IMAGES = 32, 600
 log = logging.getLogger(__name__)
 
 
-def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder: Path) -> None:
+def export_model(
+    network: Classifier, config: TrainConfig, rows: Splits, examples: Draw, folder: Path
+) -> None:
     """Write the model files. Every figure in them comes from the exported graph."""
     facts = {"backbone": config.backbone, "as_pretrained": config.as_pretrained}
     draft = draft_spec(
@@ -61,7 +65,7 @@ def export_model(network: Classifier, config: TrainConfig, rows: Splits, folder:
         log.info("the graph gives PyTorch's verdict on %.2f%% of dev", 100 * agreed)
         if agreed >= MIN_AGREEMENT:
             model.spec.training.update(weights=weights, agreement=agreed)
-            return model.write()
+            return model.with_glance(examples).write()
     raise UnspoofError(f"the exported graph matches PyTorch on only {agreed:.1%} of dev")
 
 
@@ -74,18 +78,39 @@ class FittedModel:
         self._photos = _read_dev(self.predictor, config, rows.dev)
         self.spec = _fitted(draft, config, rows.dev, self._photos)
 
-    def write(self) -> None:
+    def with_glance(self, examples: Draw) -> "FittedModel":
+        """The model with the glance that its settings ask for, if that keeps dev's verdicts."""
         spec, config, rows, folder = self.spec, self._config, self._rows, self._folder
-        results = (
+        if not config.glance:
+            return self
+        if config.planes or config.glance >= config.size or not takes_any_size(folder / GRAPH_FILE):
+            log.warning("no glance: it needs an 8-bit DINOv2 on colour alone, and a larger size")
+            return self
+        glance = fit_glance(self.predictor, spec, examples, len(rows.labelled), config, folder)
+        quick = FittedModel(structs.replace(spec, glance=glance), config, rows, folder)
+        pairs = zip(self._results(spec), quick._results(spec), strict=True)
+        agreed = float(np.mean([bool(own) == bool(other) for own, other in pairs]))
+        log.info("with the glance, %.2f%% of dev stays live or not live", 100 * agreed)
+        if agreed < MIN_AGREEMENT:
+            log.warning("no glance: it changes too many verdicts, so raise glance_margin")
+            return self
+        quick.spec.training.update(glance_agreement=agreed)
+        return quick
+
+    def _results(self, spec: ModelSpec) -> list[Result]:
+        return [
             Result("error", None, faces) if isinstance(faces, str) else judge_faces(faces, spec)
             for faces in self._photos
-        )
-        answers = [[answer_cells(result)] for result in results]
+        ]
+
+    def write(self) -> None:
+        spec, config, rows, folder = self.spec, self._config, self._rows, self._folder
+        answers = [[answer_cells(result)] for result in self._results(spec)]
         count = _statistics_images(config, len(rows.labelled))
         _statistics(self.predictor, _examples(config, rows), count).write(folder)
         log.info("%s: %s", operating_point(spec), spec.thresholds.rule)
-        spec.write(folder)
-        write_scores(folder / DEV_SCORES_FILE, rows.dev, answers, model_name(folder))
+        write_scores(folder / DEV_SCORES_FILE, rows.dev, answers, model_name(folder, spec))
+        spec.write(folder)  # Last, as it marks the run as finished.
 
 
 def draft_spec(
@@ -160,7 +185,8 @@ def _fitted(
 
 def _statistics_images(config: TrainConfig, rows: int) -> int:
     """A tenth of what the run saw, so that a short run has a short export."""
-    seen = config.probe_images + config.epochs * (config.epoch_images or rows)
+    seen = config.probe_images + config.glance_images * bool(config.glance)
+    seen += config.epochs * (config.epoch_images or rows)
     return min(max(seen // 10, _MIN_STATISTICS_IMAGES), _MAX_STATISTICS_IMAGES, rows)
 
 

@@ -1,7 +1,9 @@
-"""One vision transformer for crops of any size, so that two models can share its weights."""
+"""One vision transformer for crops of any size, so that a glance shares its weights."""
 
+from pathlib import Path
 from typing import Any
 
+import onnx_ir as ir
 import torch
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
@@ -35,3 +37,8 @@ def make_resizable(network: Classifier) -> None:
     if type(backbone) is VisionTransformer and backbone.no_embed_class:
         network.patch_size = backbone.patch_embed.patch_size[0]
         backbone.patch_embed, backbone.pos_embed = PatchesInPlace(backbone), None
+
+
+def takes_any_size(graph: Path) -> bool:
+    shape = ir.load(graph).graph.inputs[0].shape
+    return shape is not None and shape.is_dynamic(1)

@@ -1,32 +1,26 @@
 """Fitting the heads on the frozen backbone: the whole default recipe, or fine-tuning's start."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader
 
 from unspoof.errors import UnspoofError
 from unspoof.file_names import FEATURES_FOLDER, PROBE_FILE
 from unspoof.files import atomic
-from unspoof.progress import logged
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.draws import Draw, Draws
-from unspoof.training.engine.devices import compute_device, leaving_cores, loader_workers, precision
+from unspoof.training.engine.devices import compute_device, precision
 from unspoof.training.engine.loop import Batch
 from unspoof.training.engine.run_folder import make_once
 from unspoof.training.families import FAMILIES
+from unspoof.training.methods.features import MAX_VIEWS, Pool, pooled_views
 from unspoof.training.models.classifier import SILENT_BIAS, Classifier
 
-_MAX_VIEWS = 20  # For each row, so that a small manifest trains in little time.
-_BATCH, _CHUNK = 8, 1000
 _MIN_FAMILY = 8  # A rarer family joins the commonest.
 
 
@@ -39,11 +33,10 @@ class HeadRecipe(NamedTuple):
 # Chosen on dev. Drawn attacks differ from real ones most in the early blocks' textures.
 _RECIPES = {
     "mask": HeadRecipe(0.02, 1, 0.6),
+    "filter": HeadRecipe(0.1, 0, -0.7),
     "tight": HeadRecipe(0.03, 0, 0.3),
     "print": HeadRecipe(0.1, 2, -0.5),
 }
-
-Pool = Callable[[Tensor, Tensor], Tensor]  # From pixels and faces' boxes to features.
 
 
 def start_from_probe(
@@ -65,40 +58,17 @@ def probed(
     pool: Pool, draw: Draw, rows: int, heads: int, depths: int, config: TrainConfig, folder: Path
 ) -> Batch:
     """`fit_heads` on a run's views, or what it gave before."""
-    file, images = folder / PROBE_FILE, min(config.probe_images, _MAX_VIEWS * rows)
+    file, images = folder / PROBE_FILE, min(config.probe_images, MAX_VIEWS * rows)
 
     def probe() -> None:
-        workers = loader_workers(config, compute_device(config))
-        loader = partial(DataLoader, Draws(draw, config.seed + 2**32), _BATCH, num_workers=workers)
-        with leaving_cores(workers):
-            chunks = list(_pooled_chunks(pool, loader, images, folder / FEATURES_FOLDER))
-        views = {key: torch.cat([chunk.pop(key) for chunk in chunks]) for key in list(chunks[0])}
+        draws, cache = Draws(draw, config.seed + 2**32), folder / FEATURES_FOLDER
+        views = pooled_views(pool, draws, images, config, cache, "fitting the heads")
         with atomic(file) as scratch:
             save_file(fit_heads(views, heads, depths), scratch)
-        shutil.rmtree(folder / FEATURES_FOLDER, ignore_errors=True)
+        shutil.rmtree(cache, ignore_errors=True)
 
     make_once(file, probe)
     return load_file(file)
-
-
-def _pooled_chunks(
-    pool: Pool, loader: Callable[..., DataLoader[Any]], images: int, folder: Path
-) -> Iterator[Batch]:
-    """The views' features and labels, saved a chunk at a time so that a stopped run continues."""
-    files = [folder / f"{start}.safetensors" for start in range(0, images, _CHUNK)]
-    done = next((number for number, file in enumerate(files) if not file.exists()), len(files))
-    yield from map(load_file, files[:done])
-    remaining = loader(sampler=range(done * _CHUNK, images))
-    batches = logged(remaining, len(remaining), "fitting the heads", 30)
-    for file in files[done:]:
-        parts = []
-        for batch in islice(batches, _CHUNK // _BATCH):
-            pooled = pool(batch.pop("pixels"), batch.pop("face"))
-            parts.append({key: value.clone() for key, value in batch.items()} | {"pooled": pooled})
-        chunk = {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
-        with atomic(file) as scratch:
-            save_file(chunk, scratch)
-        yield chunk
 
 
 def fit_heads(views: Batch, heads: int, depths: int) -> Batch:
