@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--cameras", nargs="+", help="Sources. The default is all of the split's.")
     parser.add_argument("--near", action="store_true", help="Give the first 20 tested live photos.")
     args = parser.parse_args()
-    base = Predictor(*open_model(args.model), threads=1)
+    base = Predictor(*open_model(args.model, glance=False), threads=1)
     rows = [s for s in corpus_rows(args.corpus, args.split) if s.source[:4] in ("webc", "nuaa")]
     others = [s for s in rows if s.label == "attack"]
     elsewhere = read_photos(base, evenly_spaced(others, 150), [])

@@ -52,7 +52,9 @@ class Remembering(Predictor):
 
     def __init__(self, model: str, passive: bool = True) -> None:
         folder, spec = open_model(model)
-        off = structs.replace(spec, calibration=Calibration(1e-6, 20), gates=None, face_head=None)
+        off = structs.replace(
+            spec, calibration=Calibration(1e-6, 20), gates=None, face_head=None, glance=None
+        )
         super().__init__(folder, spec if passive else off, threads=1)
         memory: dict[tuple[object, ...], object] = {}
 
@@ -66,7 +68,7 @@ class Remembering(Predictor):
 
         self.load = lambda image, bgr: Frame(image)
         self.locate = once(self.locate, lambda frame: [id(frame.image)])
-        self.classify = once(self.classify, lambda framing, face, _: [id(framing.image), face])
+        self.classify = once(self.classify, lambda framing, face, *_: [id(framing.image), face])
         self.landmarker.locate = once(self.landmarker.locate, lambda image, face: [id(image), face])
 
 

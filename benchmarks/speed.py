@@ -75,10 +75,11 @@ def latency(title: str, photos: Sequence[bytes], peer_folder: Path, with_paper: 
             peers[name].prepare()
         check(photos[start])
         times[name] += [seconds(partial(check, photo)) for photo in photos[start : start + 10]]
-    medians = {name: 1000 * median(own) for name, own in times.items()}
-    best = min(medians[name] for name in peers)
-    for name, milliseconds in medians.items():
-        row(title, name, f"{milliseconds:.1f} ms", f"{milliseconds / best:.2f} of the best peer")
+    best = min(median(times[name]) for name in peers)
+    for name, own in times.items():
+        spread = f"mean {1000 * np.mean(own):.1f}, 95% under {1000 * np.quantile(own, 0.95):.1f}"
+        middle = median(own)
+        row(title, name, f"{1000 * middle:.1f} ms", f"{middle / best:.2f} of the best peer", spread)
 
 
 def throughput(model: str, photos: Sequence[bytes], folder: Path) -> None:
@@ -201,6 +202,8 @@ def main() -> None:
     rows = corpus_rows(args.corpus, "dev", "webcam")
     paths = [sample.path for sample in evenly_spaced(rows, 100)]
     photos = [Path(path).read_bytes() for path in paths]
+    in_rooms = evenly_spaced(corpus_rows(args.corpus, "test", "room"), 100)
+    rooms = [Path(sample.path).read_bytes() for sample in in_rooms]
     burst = sorted(sample.path for sample in rows if sample.label == "live")[:300]
 
     def large() -> list[bytes]:
@@ -211,6 +214,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         parts = {
             "small": lambda: latency("640x480", photos, args.peer, with_paper=True),
+            "rooms": lambda: latency("live, in rooms", rooms, args.peer, with_paper=False),
             "large": lambda: latency("12 MP", large(), args.peer, with_paper=False),
             "default": lambda: throughput("default", photos * 5, Path(scratch, "default")),
             "fast": lambda: throughput("fast", photos * 10, Path(scratch, "fast")),
