@@ -37,6 +37,7 @@ _RECIPES = {
     "tight": HeadRecipe(0.03, 0, 0.3),
     "print": HeadRecipe(0.1, 2, -0.5),
 }
+_FACE_RECIPE = HeadRecipe(margin=-1.5)  # Half way to the least face-like person in dev.
 
 
 def start_from_probe(
@@ -92,7 +93,7 @@ def fit_heads(views: Batch, heads: int, depths: int) -> Batch:
         solved[head] = _by_depth(features[rows], live[rows], weights, depths, recipe)
     if not is_face.all():
         solved[-1] = _by_depth(
-            features, is_face, torch.ones(len(live)) / len(live), depths, HeadRecipe()
+            features, is_face, torch.ones(len(live)) / len(live), depths, _FACE_RECIPE
         )
     weight, bias = solved[:, :-1].contiguous(), solved[:, -1].contiguous()
     return {"head.weight": weight, "head.bias": bias, "mean": mean, "std": std}
