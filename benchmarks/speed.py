@@ -31,8 +31,12 @@ from PIL import Image
 from unspoof import EXAMPLE, Checker
 from unspoof.data.manifest import read_manifest
 from unspoof.data.splits import evenly_spaced
+from unspoof.inference.predictor import open_model
 from unspoof.inference.spec import SHIPPED_NAMES
+from unspoof.inference.temporal.policies import SAMPLES_A_SECOND
 from unspoof.media.images import load_photo
+from unspoof.media.sampling import covering
+from unspoof.media.video import Video
 from unspoof.parallel import usable_cores
 from unspoof.scoring.degrade import add_noise
 from unspoof.training.config import VITS, TrainConfig, preset_config
@@ -127,7 +131,8 @@ def clip(frames: Sequence[Image.Image], file: Path) -> None:
 
     for model in SHIPPED_NAMES:
         checker = Checker(model)
-        judged = frames[: len(checker.check(file).frames)]
+        side = open_model(model)[1].crop.working_side
+        judged = [own.to_frame(side).image for own in covering(Video(file), SAMPLES_A_SECOND)]
         jobs = {"whole": partial(checker.check, file), "decode": decode}
         jobs["checks"] = partial(lambda own, images: list(own.check_many(images)), checker, judged)
         over_its_parts(model, "10 s of 1080p H.264", in_turns(jobs, 3))

@@ -1,5 +1,6 @@
 """A glance at a small crop, and the full look only where the glance is in doubt."""
 
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -26,11 +27,15 @@ class Cascade(ClassifierGraph):
         self._small = ClassifierGraph(folder, _as_model(spec.glance, spec), threads, device)
         self.first_crop = self._small.first_crop
 
-    def look(self, cut: Callable[[Crop], View]) -> Look:
+    def look(self, cut: Callable[[Crop], View], enough: float = math.inf) -> Look:
         """The embedding is always the glance's, so that any two frames compare."""
         first = self._small.look(cut)
         plain = is_plain(first.logits.tolist(), first.face_logit, self._estimates)
-        last = first if plain else super().look(cut)
+        last = (
+            first
+            if plain or (first.logits.min() >= enough and first.face_logit > 0)
+            else super().look(cut)
+        )
         return last._replace(embedding=first.embedding - self._centre)
 
 

@@ -79,7 +79,7 @@ class ClassifierGraph:
         head = self._spec.face_head
         return float(embedding @ self._face_weights) + head.bias if head else math.inf
 
-    def look(self, cut: Callable[[Crop], View]) -> Look:
-        """`cut` gives the face's view for a crop."""
+    def look(self, cut: Callable[[Crop], View], enough: float = math.inf) -> Look:
+        """`cut` gives the face's view for a crop. A glance with a logit of `enough` is believed."""
         embedding, evidence = self.embed(cut(self._spec.crop))
         return Look(embedding, self.logits(embedding), self.face_logit(embedding), evidence)

@@ -215,8 +215,12 @@ class Predictor:
         planes: Sequence[Image.Image] = (),
         marks: Marks | None = None,
         keep: bool = False,
+        familiar: bool = False,
     ) -> Prediction:
-        """`marks` are the face's, if known. `keep` holds a live face's pixels for a recogniser."""
+        """`marks` are the face's, if known. `keep` holds a live face's pixels for a recogniser.
+
+        A `familiar` face was plainly live a moment ago, so a glance that finds it live is enough.
+        """
         spec, image = self.spec, framing.image
         cut = cache(lambda crop: crop_face(image, face, crop, planes))
         view = cut(self.classifier.first_crop)
@@ -225,7 +229,7 @@ class Predictor:
         kept = cache(lambda: FaceCrop.of(image, face, marked().points) if keep else None)
         # The network leaves its cores idle for a third of the time.
         with nullcontext() if self._threads else meanwhile(marked, quality, kept):
-            look = self.classifier.look(cut)
+            look = self.classifier.look(cut, spec.live_logit if familiar else math.inf)
         head = int(look.logits.argmin())  # NaN counts as the lowest.
         logit = float(look.logits[head]) if np.isfinite(look.logits).all() else math.nan
         region = context_region(face, image.size, spec.crop.scale, spec.crop.max_aspect)

@@ -128,6 +128,10 @@ class ModelSpec(Part, frozen=True, kw_only=True):
         if self.glance and len(self.glance.estimates) != len(self.heads) + bool(self.face_head):
             raise ValueError("the glance does not have one estimate for each head")
 
+    @property
+    def live_logit(self) -> float:
+        return self.calibration.logit(self.thresholds.live)
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         file = folder / SPEC_FILE

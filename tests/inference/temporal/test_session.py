@@ -9,6 +9,7 @@ from helpers import encoded, handheld, portrait, replay, scenery, with_a_screen
 from PIL import Image, ImageEnhance, ImageOps
 
 import unspoof
+from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.temporal.session import Session
 
 
@@ -62,6 +63,21 @@ def test_a_move_too_quick_for_the_frames_is_asked_for_again(checker, heeds):
         pose = toward(pose, obey(steps[-1].prompt), 0.34 if slowly else 1)
     assert "move_slowly" in {step.reason for step in steps}
     assert session.result if heeds else session.result.reason == "face_changed"
+
+
+@pytest.mark.parametrize(("margin", "spared"), [(3, True), (0.5, False)])
+def test_only_a_plainly_live_face_is_spared_full_looks(checker, monkeypatch, margin, spared):
+    predictor, sizes = checker._predictor, []
+    full, live = predictor.spec.crop.size, predictor.spec.live_logit
+
+    def logits(graph, embedding):
+        sizes.append(size := graph._spec.crop.size)
+        return np.full(len(predictor.spec.heads), live + (margin if size == full else 0.1))
+
+    monkeypatch.setattr(ClassifierGraph, "logits", logits)
+    play(session := checker.session(3))
+    glances = len(sizes) - sizes.count(full)
+    assert session.result and sizes.count(full) >= 3 and (sizes.count(full) < glances) == spared
 
 
 def test_a_wrong_move_fails_and_hands_back_no_face(checker):
@@ -125,7 +141,7 @@ def other_person(image):
     """Far from the stand-in in colour and in setting, and in the same place."""
     swapped = Image.merge("RGB", ImageEnhance.Brightness(image).enhance(0.6).split())
     room = scenery(3)
-    room.paste(ImageOps.mirror(swapped).crop((245, 110, 385, 280)), (258, 110))
+    room.paste(ImageOps.mirror(swapped).crop((195, 60, 435, 330)), (208, 60))
     return room
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 from unspoof.errors import UnspoofError
 from unspoof.geometry import Box
 from unspoof.inference.framing import Framing
+from unspoof.inference.landmarks import Marks
 from unspoof.inference.predictor import Predictor
 from unspoof.inference.results import HINTS, Result
 from unspoof.inference.temporal.challenge import Challenge, Prompt, chance, draw_moves
@@ -33,6 +34,8 @@ _MAX_GAP, _MAX_RESTARTS = 1.5, 2  # A face that is gone for longer starts the ch
 _MAX_FROZEN_SECONDS = 2.0
 _MAX_EXTRA_MOVES = 3  # Asked of a person whose moves were too quick for the frames to follow.
 _JUDGING_SECONDS = 0.2, 0.7  # Between the frames that the classifier sees by chance.
+# A face this many logits past the threshold needs only a glance for so long, while it is followed.
+_PLAIN_MARGIN, _FAMILIAR_SECONDS = 1.0, 2.0
 _MAX_YAW, _MAX_PITCH = 16, 24  # Of a frontal face. A laptop's camera looks up at it.
 _MIN_LIKENESS = 0.44  # Lower than a stream's, as the head turns between judged frames.
 # The seconds and the judged frames of the steady look, before a challenge and in place of one.
@@ -66,6 +69,7 @@ class _Attempt(msgspec.Struct):
     look_judged: int = 0
     challenge: Challenge | None = None
     judge_at: float = -math.inf
+    familiar_until: float = -math.inf
     problem: str | None = None  # The gate that the last judged frame failed.
     embedding: bytes = b""  # Of the last frame that passed the gates.
 
@@ -169,7 +173,7 @@ class Session:
         deciding = challenge and (challenge.is_decisive(shape) or challenge.is_due(shape, seconds))
         prediction = None
         if deciding or not carries_on or attempt.problem or state.time >= attempt.judge_at:
-            prediction = predictor.classify(framing, face, planes, marks)
+            prediction = self._classify(framing, face, planes, marks, carries_on)
             if not prediction.is_face:
                 return "no_face"
             attempt.problem = self._problem(prediction)
@@ -190,6 +194,17 @@ class Session:
             return self._challenge(challenge, shape, seconds)
         counts = prediction is not None and (changed or state.prompts > 0)
         return self._look(shape if frontal else None, seconds, counts, carries_on)
+
+    def _classify(
+        self, framing: Framing, face: Box, planes: Sequence[Image.Image], marks: Marks, same: bool
+    ) -> Prediction:
+        attempt, now = self._state.attempt, self._state.time
+        familiar = same and self._state.prompts > 0 and now < attempt.familiar_until
+        prediction = self._predictor.classify(framing, face, planes, marks, familiar=familiar)
+        margin = prediction.logit - self._predictor.spec.live_logit
+        if not (familiar and margin >= 0):
+            attempt.familiar_until = now + _FAMILIAR_SECONDS * (margin >= _PLAIN_MARGIN)
+        return prediction
 
     def _problem(self, prediction: Prediction) -> str | None:
         spec = self._predictor.spec
