@@ -2,12 +2,14 @@
 
 import math
 import random
+import shutil
 
 import numpy as np
 import pytest
 from helpers import portrait, replay
 from msgspec import structs
 
+from unspoof import UnspoofError
 from unspoof.inference.cascade import is_plain
 from unspoof.inference.classifier import ClassifierGraph
 from unspoof.inference.predictor import Predictor, open_model
@@ -60,4 +62,16 @@ def test_a_failure_beside_the_network_reaches_the_caller(monkeypatch):
     predictor = Predictor(*open_model("fast"))
     monkeypatch.setattr(predictor.landmarker, "locate", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
+        predictor.predict(predictor.load(portrait()))
+
+
+def test_a_graph_that_is_replaced_before_the_first_full_look_is_refused(tmp_path):
+    folder, spec = open_model("default")
+    folder = shutil.copytree(folder, tmp_path / "model")
+    unsure = tuple(structs.replace(e, low=-99, high=99) for e in spec.glance.estimates)
+    glance = structs.replace(spec.glance, estimates=unsure)
+    predictor = Predictor(folder, structs.replace(spec, glance=glance))
+    assert predictor.name
+    shutil.copyfile(open_model("tiny")[0] / "model.onnx", folder / "model.onnx")
+    with pytest.raises(UnspoofError, match="has changed"):
         predictor.predict(predictor.load(portrait()))

@@ -18,13 +18,13 @@ class Cascade(ClassifierGraph):
     """Only `look` takes the glance. The other methods are the full model's."""
 
     def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
-        super().__init__(folder, spec, threads, device)
         assert spec.glance
+        self._small = ClassifierGraph(folder, _as_model(spec.glance, spec), threads, device)
+        super().__init__(folder, spec, threads, device, twin=self._small)
         self._estimates = spec.glance.estimates
         self._centre = np.array(spec.glance.centre, np.float32)
         if len(self._centre) != len(spec.heads[0].weights):
             raise UnspoofError(f"the glance and the heads in {folder} do not belong together")
-        self._small = ClassifierGraph(folder, _as_model(spec.glance, spec), threads, device)
         self.first_crop = self._small.first_crop
 
     def look(self, cut: Callable[[Crop], View], enough: float = math.inf) -> Look:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from unspoof.errors import UnspoofError
 from unspoof.file_names import GRAPH_FILE
 from unspoof.inference.batching import Batcher
 from unspoof.inference.crop import View
-from unspoof.inference.runtime import Device, open_session
+from unspoof.inference.runtime import Device, LateSession, open_session
 from unspoof.inference.spec import Crop, ModelSpec, model_file
 
 Floats = NDArray[np.float32]
@@ -28,15 +28,26 @@ class Look(NamedTuple):
 
 
 class ClassifierGraph:
-    def __init__(self, folder: Path, spec: ModelSpec, threads: int, device: Device) -> None:
+    """`twin` is the same graph, open at another size. With one, this loads when first needed."""
+
+    def __init__(
+        self,
+        folder: Path,
+        spec: ModelSpec,
+        threads: int,
+        device: Device,
+        twin: "ClassifierGraph | None" = None,
+    ) -> None:
         self._spec, self.first_crop = spec, spec.crop
         # A processor gains nothing from batches, and a graph whose axes are all fixed is quicker.
         axes = {"size": spec.crop.size} | ({} if device == "cuda" else {"batch": 1})
-        self._session = open_session(model_file(folder, GRAPH_FILE), threads, device, **axes)
-        shapes = {item.name: item.shape for item in self._session.get_inputs()}
+        opener = LateSession if twin else open_session
+        self._session: Any = opener(model_file(folder, GRAPH_FILE), threads, device, **axes)
+        shapes = {item.name: item.shape for item in (twin or self)._session.get_inputs()}
         batch = "batch" if shapes.get("face") == ["batch", 4] else 1
         self._batcher = Batcher(self._run_many) if batch == "batch" else None
-        pixels = [batch, spec.crop.size, spec.crop.size, 3 + len(spec.crop.planes)]
+        size = (twin or self).first_crop.size
+        pixels = [batch, size, size, 3 + len(spec.crop.planes)]
         widths = {len(head.weights) for head in (*spec.heads, spec.face_head) if head}
         # A graph from format 1 takes its one head as a vector.
         heads = {"heads": [len(spec.heads), *widths]} if "heads" in shapes else {"head": [*widths]}

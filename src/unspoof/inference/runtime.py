@@ -3,7 +3,9 @@
 import os
 import sys
 import warnings
+from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, Literal
 
 from unspoof.errors import UnspoofError, require
@@ -51,3 +53,27 @@ def open_session(graph: Path, threads: int = 1, device: Device = "cpu", **axes: 
     if providers[0] not in session.get_providers():
         raise UnspoofError("ONNX Runtime could not start CUDA: check the driver, CUDA and cuDNN")
     return session
+
+
+class LateSession:
+    """Loads its graph at the first run, which spares a short job a tenth of a second."""
+
+    def __init__(self, graph: Path, threads: int, device: Device, **axes: int) -> None:
+        self._graph, self._stamp, self._lock = graph, _stamp(graph), Lock()
+        self._open = cache(partial(self._checked, threads, device, **axes))
+
+    def run(self, outputs: list[str], inputs: dict[str, Any]) -> Any:
+        with self._lock:
+            session = self._open()
+        return session.run(outputs, inputs)
+
+    def _checked(self, threads: int, device: Device, **axes: int) -> Any:
+        if _stamp(self._graph) != self._stamp:
+            raise UnspoofError(
+                f"{self._graph} has changed since the model was opened: open it again"
+            )
+        return open_session(self._graph, threads, device, **axes)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None

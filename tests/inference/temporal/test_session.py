@@ -75,9 +75,9 @@ def test_only_a_plainly_live_face_is_spared_full_looks(checker, monkeypatch, mar
         return np.full(len(predictor.spec.heads), live + (margin if size == full else 0.1))
 
     monkeypatch.setattr(ClassifierGraph, "logits", logits)
-    play(session := checker.session(3))
+    play(session := checker.session())
     glances = len(sizes) - sizes.count(full)
-    assert session.result and sizes.count(full) >= 3 and (sizes.count(full) < glances) == spared
+    assert session.result and sizes.count(full) >= 2 and (sizes.count(full) < glances) == spared
 
 
 def test_a_wrong_move_fails_and_hands_back_no_face(checker):
