@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
@@ -163,16 +163,21 @@ def processor() -> None:
     row(name[0], f"{usable_cores()} cores", "with VNNI" if "_vnni" in info else "without VNNI")
 
 
-def cold_start(photo: str) -> None:
+def cold_start(photos: Sequence[str]) -> None:
+    """Each turn has another photo, since only a doubtful one loads the full look."""
     # An install compiles the package, and an editable one may not have.
     compileall.compile_dir(EXAMPLE.parent, quiet=1)
     commands = {"imports": [sys.executable, "-c", "import onnxruntime, PIL.Image"]}
     for model in SHIPPED_NAMES:
-        script = f"import unspoof; unspoof.Checker({model!r}).check({photo!r})"
+        script = f"import sys, unspoof; unspoof.Checker({model!r}).check(sys.argv[1])"
         commands[f"{model}, Python"] = [sys.executable, "-c", script]
-        commands[f"{model}, command line"] = [*UNSPOOF, "check", "--model", model, photo]
-    run = partial(subprocess.run, capture_output=True)
-    times = in_turns({name: partial(run, command) for name, command in commands.items()}, 11)
+        commands[f"{model}, command line"] = [*UNSPOOF, "check", "--model", model]
+
+    def run(command: Sequence[str], remaining: Iterator[str]) -> None:
+        subprocess.run([*command, next(remaining)], capture_output=True)
+
+    jobs = {name: partial(run, command, iter(photos)) for name, command in commands.items()}
+    times = in_turns(jobs, len(photos))
     for name, spent in times.items():
         ratio = spent / times["imports"]
         row("cold start", name, f"{spent:.2f} s", f"{ratio:.1f} times the imports")
@@ -225,7 +230,7 @@ def main() -> None:
             "fast": lambda: throughput("fast", photos * 10, Path(scratch, "fast")),
             "parts": lambda: large_photo(large()[0]),
             "clip": lambda: clip([Image.open(path) for path in burst], Path(scratch, "clip.mp4")),
-            "cold": lambda: cold_start(paths[0]),
+            "cold": lambda: cold_start(evenly_spaced(paths, 11)),
             "memory": lambda: memory(paths, args.many),
             "loader": lambda: loader(args.corpus),
         }
