@@ -38,8 +38,7 @@ def fit_heads(photos: Sequence[Photo], base: ModelSpec, statistics: Statistics) 
     drawn = np.array([photo.origin is not None for photo in photos])
     weights, biases = _as_arrays(base.heads)
     calibration, threshold = base.calibration, min(max(base.thresholds.live, 1e-6), 1 - 1e-6)
-    margins = calibration.scale * (faces @ weights.T + biases) + calibration.offset
-    margins -= math.log(threshold / (1 - threshold))
+    margins = calibration.scale * (faces @ weights.T + biases - calibration.logit(threshold))
     changes, basis = _whitened(faces, drawn, statistics)
     shares = 0.5 / np.where(live, live.sum(), max((~live & ~drawn).sum(), 1))
     heads = []

@@ -31,11 +31,8 @@ class Cascade(ClassifierGraph):
         """The embedding is always the glance's, so that any two frames compare."""
         first = self._small.look(cut)
         plain = is_plain(first.logits.tolist(), first.face_logit, self._estimates)
-        last = (
-            first
-            if plain or (first.logits.min() >= enough and first.face_logit > 0)
-            else super().look(cut)
-        )
+        believed = first.logits.min() >= enough and first.face_logit > 0
+        last = first if plain or believed else super().look(cut)
         return last._replace(embedding=first.embedding - self._centre)
 
 

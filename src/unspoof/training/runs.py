@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-from functools import partial
 from pathlib import Path
 
 from unspoof.data.manifest import Sample, read_manifest
@@ -87,8 +86,10 @@ def _train_stage(
     examples = ClassifierExamples(config, rows.labelled, faces)
     if config.graph:
         draft = heads_on_graph(config, rows, examples, stage)
-        model = partial(FittedModel, draft, config, rows, stage)
-        make_once(stage / SPEC_FILE, lambda: model().with_glance(examples).write())
+        make_once(
+            stage / SPEC_FILE,
+            lambda: FittedModel(draft, config, rows, stage).with_glance(examples).write(),
+        )
         return
     pseudo_labels = make_pseudo_labels(teacher, rows.unlabelled, config, stage) if teacher else []
     network = train_classifier(config, rows, stage, faces, pseudo_labels)

@@ -57,5 +57,11 @@ def pooled_views(
     return _joined([load_file(file) for file in files])
 
 
+def std_and_mean(features: Tensor) -> tuple[Tensor, Tensor]:
+    """To standardise by. The std has a floor, so that a nearly constant feature stays small."""
+    std, mean = torch.std_mean(features, 0)
+    return std + 0.05 * std.median(), mean
+
+
 def _joined(parts: list[Batch]) -> Batch:
     return {key: torch.cat([part.pop(key) for part in parts]) for key in list(parts[0])}

@@ -15,7 +15,7 @@ from unspoof.inference.predictor import Predictor
 from unspoof.inference.spec import Estimate, Glance, ModelSpec
 from unspoof.training.config import TrainConfig
 from unspoof.training.datasets.draws import Draw, Draws
-from unspoof.training.methods.features import MAX_VIEWS, graph_pool, pooled_views
+from unspoof.training.methods.features import MAX_VIEWS, graph_pool, pooled_views, std_and_mean
 
 _PENALTY = 0.3  # More would pull unfamiliar attacks toward the mean, which is on the live side.
 _HELD_OUT = 8  # One view in so many measures the error.
@@ -64,8 +64,7 @@ def _regressed(small: Tensor, large: Tensor, spec: ModelSpec, size: int, margin:
 
 
 def _ridge(features: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    std, mean = torch.std_mean(features, 0)
-    std = std + 0.05 * std.median()
+    std, mean = std_and_mean(features)
     scaled = (features - mean) / std
     moments = scaled.T @ scaled / len(scaled) + _PENALTY * torch.eye(len(std))
     weights = torch.linalg.solve(moments, scaled.T @ targets / len(scaled)) / std[:, None]

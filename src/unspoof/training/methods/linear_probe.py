@@ -18,7 +18,7 @@ from unspoof.training.engine.devices import compute_device, precision
 from unspoof.training.engine.loop import Batch
 from unspoof.training.engine.run_folder import make_once
 from unspoof.training.families import FAMILIES
-from unspoof.training.methods.features import MAX_VIEWS, Pool, pooled_views
+from unspoof.training.methods.features import MAX_VIEWS, Pool, pooled_views, std_and_mean
 from unspoof.training.models.classifier import SILENT_BIAS, Classifier
 
 _MIN_FAMILY = 8  # A rarer family joins the commonest.
@@ -78,8 +78,7 @@ def fit_heads(views: Batch, heads: int, depths: int) -> Batch:
     attack, features = is_face & ~live, views["pooled"]
     if not (live.any() and attack.any()):
         raise UnspoofError("the heads saw only one label: raise probe_images")
-    std, mean = torch.std_mean(features[is_face], 0)
-    std = std + 0.05 * std.median()
+    std, mean = std_and_mean(features[is_face])
     features = features.sub_(mean).div_(std)
     family = views["family"].clamp(0, heads - 1)
     counts = family[attack].bincount(minlength=heads)

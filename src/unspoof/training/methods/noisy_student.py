@@ -62,7 +62,7 @@ def _score(teacher: str | Path, rows: Sequence[Sample], config: TrainConfig, fil
             return np.nan
         return sigmoid(predictor.classifier.logit(predictor.classifier.embed(view)[0]))
 
-    predictor = Predictor(*open_model(teacher), threads=1)
+    predictor = Predictor(*open_model(teacher, glance=False), threads=1)
     as_teacher = config.model_copy(update={"working_side": predictor.spec.crop.working_side})
     scores = list(logged(predictor.map(predict, rows), len(rows), "asking the teacher"))
     with atomic(file) as scratch:
